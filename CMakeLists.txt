@@ -1,0 +1,42 @@
+cmake_minimum_required(VERSION 3.25)
+project(boxwright VERSION 0.1.0 LANGUAGES C CXX)
+
+option(BOXWRIGHT_CURL "Download pretrained weights, with libcurl" ON)
+option(BOXWRIGHT_TCMALLOC "Reuse freed memory, with tcmalloc" ON)
+option(BOXWRIGHT_TESTS "Build the tests" ON)
+option(BOXWRIGHT_WERROR "Treat compiler warnings as errors" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+# Hot loops are explicit vector code, so -O3 would only lengthen the build.
+string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
+
+find_package(CLI11 REQUIRED)
+find_package(hwy REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(OpenCV REQUIRED COMPONENTS core imgproc imgcodecs)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_package(pugixml REQUIRED)
+find_package(simdjson REQUIRED)
+find_package(Threads REQUIRED)
+find_package(Torch 2.10 REQUIRED)
+find_package(yaml-cpp REQUIRED)
+find_library(XXHASH_LIBRARY xxhash REQUIRED)
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers
+                    $<$<BOOL:${BOXWRIGHT_WERROR}>:-Werror>)
+add_link_options(LINKER:--as-needed)
+
+add_subdirectory(src)
+if(BOXWRIGHT_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,60 @@
+# One library for each folder. A folder links only to those above it in this file.
+function(boxwright_library folder)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "PUBLIC;PRIVATE;EXCLUDE")
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${folder}/*.cpp)
+  list(REMOVE_ITEM sources ${arg_EXCLUDE})
+  add_library(boxwright_${folder} STATIC ${sources})
+  target_include_directories(boxwright_${folder} PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+  target_link_libraries(boxwright_${folder} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
+endfunction()
+
+boxwright_library(core PUBLIC Threads::Threads PRIVATE ${XXHASH_LIBRARY})
+target_include_directories(boxwright_core SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+boxwright_library(config PUBLIC boxwright_core PRIVATE yaml-cpp::yaml-cpp)
+boxwright_library(data PUBLIC boxwright_config opencv_core opencv_imgproc opencv_imgcodecs
+                  PRIVATE pugixml::pugixml simdjson::simdjson yaml-cpp::yaml-cpp)
+boxwright_library(metrics PUBLIC boxwright_data)
+
+# The vector kernels see no LibTorch: each is compiled once for every instruction set.
+file(GLOB kernel_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ops/cpu/simd/*.cpp)
+add_library(boxwright_simd OBJECT ${kernel_sources})
+target_include_directories(boxwright_simd PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(boxwright_simd PRIVATE hwy::hwy)
+target_compile_options(boxwright_simd PRIVATE -fno-strict-aliasing)
+# Left out: sets that add nothing that the kernels use, and those without a fixed vector length.
+target_compile_definitions(
+  boxwright_simd
+  PRIVATE "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_AVX10_2|HWY_ALL_SVE|HWY_RVV)")
+
+add_library(boxwright_torch OBJECT ops/precompiled.cpp)
+target_link_libraries(boxwright_torch PUBLIC torch OpenMP::OpenMP_CXX)
+target_precompile_headers(boxwright_torch PRIVATE <ATen/ATen.h> <filesystem> <format>)
+
+boxwright_library(ops PUBLIC boxwright_core boxwright_torch PRIVATE boxwright_simd hwy::hwy
+                  EXCLUDE ${kernel_sources} ops/precompiled.cpp)
+boxwright_library(models PUBLIC boxwright_data boxwright_ops)
+if(BOXWRIGHT_CURL)
+  find_package(CURL REQUIRED)
+  find_package(OpenSSL REQUIRED COMPONENTS Crypto)
+  boxwright_library(weights PUBLIC boxwright_models
+                    PRIVATE CURL::libcurl OpenSSL::Crypto nlohmann_json::nlohmann_json
+                    EXCLUDE weights/download_absent.cpp)
+else()
+  boxwright_library(weights PUBLIC boxwright_models PRIVATE nlohmann_json::nlohmann_json
+                    EXCLUDE weights/download.cpp)
+endif()
+boxwright_library(engine PUBLIC boxwright_metrics boxwright_weights nlohmann_json::nlohmann_json)
+boxwright_library(report PUBLIC boxwright_engine)
+boxwright_library(cli PUBLIC boxwright_report PRIVATE CLI11::CLI11 EXCLUDE cli/main.cpp)
+foreach(folder ops models weights engine report cli)
+  target_precompile_headers(boxwright_${folder} REUSE_FROM boxwright_torch)
+endforeach()
+set_source_files_properties(cli/arguments.cpp PROPERTIES COMPILE_DEFINITIONS
+                            BOXWRIGHT_VERSION="${PROJECT_VERSION}")
+
+add_executable(boxwright cli/main.cpp)
+target_link_libraries(boxwright PRIVATE boxwright_cli)
+if(BOXWRIGHT_TCMALLOC)
+  find_library(TCMALLOC_LIBRARY tcmalloc_minimal REQUIRED)
+  target_link_libraries(boxwright PRIVATE ${TCMALLOC_LIBRARY})
+endif()

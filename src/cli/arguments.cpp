@@ -1,0 +1,181 @@
+#include <CLI/CLI.hpp>
+
+#include "cli/commands.h"
+#include "core/error.h"
+#include "core/text.h"
+
+namespace boxwright::cli {
+namespace {
+
+// A flag that is short for an option.
+struct Shorthand {
+  std::string_view flag;
+  const char* key;
+  const char* value_name;
+  const char* help;
+};
+
+constexpr auto kShorthands = std::to_array<Shorthand>({
+    {"--model", "model.name", "NAME", "A preset from `boxwright models`"},
+    {"--val", "data.val", "DATA", "A separate data set for validation"},
+    {"--format", "data.format", "NAME", "coco, voc, yolo or folders, if not recognised rightly"},
+    {"--weights", "model.weights", "SOURCE",
+     "The backbone's weights: hf:OWNER/NAME, a file, or none"},
+    {"--epochs", "train.epochs", "N", "Passes over the training images"},
+    {"--steps", "train.steps", "N", "Steps to take"},
+    {"--batch", "train.batch", "N", "Images in a step"},
+    {"--size", "input.size", "N", "The longer side of the network's input, a multiple of 32"},
+    {"--lr", "optimizer.lr", "X", "The highest learning rate"},
+    {"--seed", "train.seed", "N", "Decides everything that is random"},
+    {"--device", "runtime.device", "NAME", "auto, cpu or cuda"},
+    {"--precision", "runtime.precision", "NAME", "auto, fp32, bf16 or fp16"},
+    {"--threads", "runtime.threads", "N", "Threads that compute"},
+});
+
+void add_shorthands(CLI::App& command, OptionArguments& options,
+                    std::initializer_list<std::string_view> flags) {
+  for (const std::string_view flag : flags) {
+    const Shorthand& shorthand = *std::ranges::find(kShorthands, flag, &Shorthand::flag);
+    const auto record = [&options, &shorthand](const std::string& value) {
+      options.flags.push_back({shorthand.key, value, std::string(shorthand.flag)});
+    };
+    command.add_option_function<std::string>(std::string(flag), record, shorthand.help)
+        ->type_name(shorthand.value_name);
+  }
+}
+
+void add_runtime_flags(CLI::App& command, OptionArguments& options) {
+  add_shorthands(command, options, {"--device", "--precision", "--threads"});
+}
+
+// Each of these declares a command, and returns what runs it once the line is parsed.
+using Action = std::function<ExitStatus()>;
+
+Action declare_train(CLI::App& command) {
+  const auto given = std::make_shared<TrainArguments>();
+  command.add_option("DATA", given->options.overrides, "The data set, then any key.path=value")
+      ->type_name("");
+  command.add_option("--out", given->out, "The run folder to write")->type_name("RUN")->required();
+  command.add_option("--config", given->options.config, "A YAML file of options")
+      ->type_name("FILE");
+  add_shorthands(command, given->options,
+                 {"--model", "--val", "--format", "--weights", "--epochs", "--steps", "--batch",
+                  "--size", "--lr", "--seed"});
+  command.get_option("--epochs")->excludes("--steps");
+  add_runtime_flags(command, given->options);
+  command.add_flag("--overwrite", given->overwrite, "Replace the run that is in the folder");
+  return [given] { return train(*given); };
+}
+
+Action declare_eval(CLI::App& command) {
+  const auto given = std::make_shared<EvalArguments>();
+  auto* run = command.add_option("RUN", given->run, "A run folder or a model file")->type_name("");
+  command.add_option("DATA", given->data, "A data set; by default, the run's own")->type_name("");
+  command.add_option("--split", given->split, "train, val, test or all; by default, val")
+      ->type_name("NAME");
+  auto* truth =
+      command.add_option("--truth", given->truth, "Score a results file against this data set");
+  auto* detections = command.add_option("--detections", given->detections, "A COCO results file");
+  truth->type_name("DATA")->excludes(run)->needs(detections);
+  detections->type_name("FILE")->needs(truth);
+  const auto only_boxes = [](const std::string& type) {
+    if (type != "bbox")
+      throw InputError("--iou-type {}: this version scores only boxes. Use bbox.", type);
+  };
+  command.add_option_function<std::string>("--iou-type", only_boxes, "What is compared: bbox")
+      ->type_name("TYPE");
+  add_shorthands(command, given->options, {"--format"});
+  add_runtime_flags(command, given->options);
+  truth->excludes("--device", "--precision");
+  command.add_flag("--json", given->json, "Print the figures as JSON");
+  return [given] { return eval(*given); };
+}
+
+Action declare_predict(CLI::App& command) {
+  const auto given = std::make_shared<PredictArguments>();
+  command.add_option("RUN", given->run, "A run folder or a model file")->type_name("")->required();
+  command.add_option("INPUT", given->inputs, "Images, or folders of them")
+      ->type_name("")
+      ->required();
+  command
+      .add_option("--threshold", given->threshold,
+                  "The least score; by default, the model's best for F1")
+      ->type_name("X");
+  auto* out = command.add_option("--out", given->out, "Draw the predictions into this folder")
+                  ->type_name("DIR");
+  command.add_flag("--overwrite", given->overwrite, "Replace drawings that are there")->needs(out);
+  add_runtime_flags(command, given->options);
+  command.add_flag("--json", given->json, "Print a line of JSON for each image");
+  return [given] { return predict(*given); };
+}
+
+Action declare_generate(CLI::App& command) {
+  const auto given = std::make_shared<GenerateArguments>();
+  command.add_option("--out", given->out, "A new folder for the data set")
+      ->type_name("DIR")
+      ->required();
+  command.add_option("--images", given->images, "Training images")
+      ->check(CLI::Range(1, 1000000))
+      ->capture_default_str();
+  command.add_option("--seed", given->seed, "Decides the scenes")->type_name("N");
+  return [given] { return generate(*given); };
+}
+
+Action declare_config(CLI::App& command) {
+  const auto given = std::make_shared<OptionArguments>();
+  command.add_option("OPTION", given->overrides, "Any key.path=value")->type_name("");
+  command.add_option("--config", given->config, "A YAML file of options")->type_name("FILE");
+  add_shorthands(command, *given, {"--model"});
+  const auto* describe = command.add_flag("--describe", "Explain each option, as a Markdown table");
+  return [given, describe] { return print_config(*given, describe->count() > 0); };
+}
+
+Action declare_bench(CLI::App& command) {
+  const auto given = std::make_shared<BenchArguments>();
+  add_shorthands(command, given->options, {"--model", "--batch", "--size", "--steps"});
+  command.get_option("--model")->required();
+  command
+      .add_option("--classes", given->classes,
+                  "80 for a detector and 1000 for a classifier, by default")
+      ->check(CLI::Range(1, 100000));
+  add_runtime_flags(command, given->options);
+  command.add_flag("--json", given->json, "Print the figures as JSON");
+  return [given] { return bench(*given); };
+}
+
+}  // namespace
+
+Settings OptionArguments::settings() const {
+  Settings all = config ? read_settings(*config) : Settings();
+  all.insert(all.end(), flags.begin(), flags.end());
+  for (const std::string& argument : overrides) all.push_back(parse_override(argument));
+  return all;
+}
+
+ExitStatus run(int count, const char* const* arguments) {
+  CLI::App app("Trains, evaluates and runs object detectors and image classifiers.", "boxwright");
+  app.set_version_flag("--version", "boxwright " BOXWRIGHT_VERSION);
+  app.require_subcommand(0, 1);
+  Action chosen;
+  const auto add = [&](CLI::App& parent, const char* name, const char* help, const auto& declare) {
+    CLI::App& command = *parent.add_subcommand(name, help);
+    command.callback([&chosen, action = Action(declare(command))] { chosen = action; });
+  };
+  add(app, "train", "Train a model on a data set", declare_train);
+  add(app, "eval", "Score a model, or a file of detections", declare_eval);
+  add(app, "predict", "Run a model on images", declare_predict);
+  CLI::App& data = *app.add_subcommand("data", "Work with data sets")->require_subcommand(1);
+  add(data, "generate", "Write a small data set of shapes, to try things on", declare_generate);
+  add(app, "config", "Print the options as YAML", declare_config);
+  add(app, "models", "List the models", [](CLI::App& /*command*/) { return list_models; });
+  add(app, "bench", "Time training steps on generated tensors", declare_bench);
+  try {
+    app.parse(count, arguments);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? kSuccess : kBadInput;
+  }
+  if (!chosen) throw InputError("{}", trim(app.help()));
+  return chosen();
+}
+
+}  // namespace boxwright::cli

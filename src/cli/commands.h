@@ -1,0 +1,71 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "config/settings.h"
+
+namespace boxwright::cli {
+
+enum ExitStatus : uint8_t { kSuccess = 0, kFailure = 1, kBadInput = 2 };
+
+// Options from a config file, flags and key.path=value arguments, in rising precedence.
+struct OptionArguments {
+  std::optional<std::string> config;
+  Settings flags;
+  std::vector<std::string> overrides;
+
+  Settings settings() const;
+};
+
+struct TrainArguments {
+  OptionArguments options;  // The first of the overrides may be DATA.
+  std::string out;
+  bool overwrite = false;
+};
+
+struct EvalArguments {
+  OptionArguments options;
+  std::optional<std::string> run;
+  std::optional<std::string> data;
+  std::optional<std::string> split;
+  std::optional<std::string> truth;
+  std::string detections;
+  bool json = false;
+};
+
+struct PredictArguments {
+  OptionArguments options;
+  std::string run;
+  std::vector<std::string> inputs;
+  std::optional<double> threshold;
+  std::optional<std::string> out;
+  bool overwrite = false;
+  bool json = false;
+};
+
+struct BenchArguments {
+  OptionArguments options;
+  std::optional<int> classes;
+  bool json = false;
+};
+
+struct GenerateArguments {
+  std::string out;
+  int images = 400;
+  int seed = 0;
+};
+
+ExitStatus train(TrainArguments arguments);
+ExitStatus eval(const EvalArguments& arguments);
+ExitStatus predict(const PredictArguments& arguments);
+ExitStatus bench(const BenchArguments& arguments);
+ExitStatus generate(const GenerateArguments& arguments);
+ExitStatus print_config(const OptionArguments& arguments, bool as_reference);
+ExitStatus list_models();
+
+// Parses the command line and runs its command.
+ExitStatus run(int count, const char* const* arguments);
+
+}  // namespace boxwright::cli

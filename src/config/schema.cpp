@@ -1,0 +1,171 @@
+#include "config/schema.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/error.h"
+#include "core/text.h"
+
+namespace boxwright {
+namespace {
+
+std::string_view last_part(std::string_view key) { return key.substr(key.rfind('.') + 1); }
+
+}  // namespace
+
+Field& Field::at_least(double low) {
+  low_ = low;
+  return *this;
+}
+
+Field& Field::between(double low, double high) {
+  high_ = high;
+  return at_least(low);
+}
+
+Field& Field::multiple_of(int step) {
+  step_ = step;
+  kind_ = std::format("a multiple of {}", step);
+  return *this;
+}
+
+Field& Field::execution_only() {
+  affects_results_ = false;
+  return *this;
+}
+
+std::string Field::allowed() const {
+  std::string text = kind_;
+  if (std::isfinite(high_)) {
+    text += std::format(" between {} and {}", low_, high_);
+  } else if (std::isfinite(low_)) {
+    text += std::format(" of at least {}", low_);
+  }
+  return has_auto_ ? text + ", or auto" : text;
+}
+
+bool Field::accepts(double number) const {
+  return number >= low_ && number <= high_ && (step_ == 0 || std::fmod(number, step_) == 0);
+}
+
+Field& Schema::add(const std::string& name, std::string kind, const std::string& help) {
+  Field& field = fields_.emplace_back();
+  field.key_ = prefix_ + name;
+  field.kind_ = std::move(kind);
+  field.help_ = help;
+  return field;
+}
+
+template <class Number, class Variable>
+Field& Schema::add_number(const std::string& name, Variable& variable, const std::string& help) {
+  constexpr bool kWhole = std::is_integral_v<Number>;
+  Field& field = add(name, kWhole ? "a whole number" : "a number", help);
+  field.has_auto_ = !std::is_same_v<Number, Variable>;
+  field.get_ = [&variable]() -> std::string {
+    const std::optional<Number> value = variable;
+    return value ? std::format("{}", *value) : "auto";
+  };
+  field.set_ = [&variable, &field](const std::string& text) {
+    if (field.has_auto_ && lowercase(trim(text)) == "auto") {
+      variable = Variable();
+      return true;
+    }
+    const auto number = parse_number(text);
+    if (!number || !field.accepts(*number)) return false;
+    if (std::abs(*number) > std::numeric_limits<Number>::max()) return false;
+    if (kWhole && *number != std::floor(*number)) return false;
+    variable = static_cast<Number>(*number);
+    return true;
+  };
+  return field;
+}
+
+Field& Schema::field(const std::string& name, int& value, const std::string& help) {
+  return add_number<int>(name, value, help);
+}
+
+Field& Schema::field(const std::string& name, double& value, const std::string& help) {
+  return add_number<double>(name, value, help);
+}
+
+Field& Schema::field(const std::string& name, std::optional<int>& value, const std::string& help) {
+  return add_number<int>(name, value, help);
+}
+
+Field& Schema::field(const std::string& name, std::optional<double>& value,
+                     const std::string& help) {
+  return add_number<double>(name, value, help);
+}
+
+Field& Schema::field(const std::string& name, std::string& value, const std::string& help) {
+  Field& field = add(name, "text", help);
+  field.get_ = [&value] { return value; };
+  field.set_ = [&value](const std::string& text) {
+    value = text;
+    return true;
+  };
+  return field;
+}
+
+Field& Schema::choice(const std::string& name, std::string& value,
+                      const std::vector<std::string>& names, const std::string& help) {
+  return add_choice(
+      name, names, help,
+      [&value, names] {
+        return static_cast<size_t>(std::ranges::find(names, value) - names.begin());
+      },
+      [&value, names](size_t index) { value = names[index]; });
+}
+
+Field& Schema::add_choice(const std::string& name, const std::vector<std::string>& names,
+                          const std::string& help, const std::function<size_t()>& get,
+                          const std::function<void(size_t)>& set) {
+  Field& field = add(name, "one of " + join(names), help);
+  field.get_ = [names, get] { return names.at(get()); };
+  field.set_ = [names, set](const std::string& text) {
+    const auto found = std::ranges::find(names, lowercase(trim(text)));
+    if (found != names.end()) set(static_cast<size_t>(found - names.begin()));
+    return found != names.end();
+  };
+  return field;
+}
+
+std::string Schema::explain_unknown(const Setting& setting) const {
+  std::vector<std::string> keys;
+  std::vector<std::string> same_name;  // The right option in the wrong group.
+  for (const Field& field : fields_) {
+    if (field.key_.starts_with(setting.key + '.')) {
+      if (setting.value.empty()) return "";  // A heading whose options are all commented out.
+      return std::format("{} is a group of options. Set one of them, such as {}.", setting.key,
+                         field.key_);
+    }
+    keys.push_back(field.key_);
+    if (last_part(field.key_) == last_part(setting.key)) same_name.push_back(field.key_);
+  }
+  return std::format("{} is not an option. Did you mean {}?", setting.key,
+                     nearest_name(setting.key, same_name.empty() ? keys : same_name));
+}
+
+void Schema::apply(const Settings& settings) {
+  std::string problems;
+  for (const Setting& setting : settings) {
+    const auto field = std::ranges::find(fields_, setting.key, &Field::key);
+    std::string problem;
+    if (field == fields_.end()) {
+      problem = explain_unknown(setting);
+    } else if (!field->set_(setting.value)) {
+      problem =
+          std::format("{} is '{}', but must be {}.", setting.key, setting.value, field->allowed());
+    }
+    if (!problem.empty()) problems += std::format("{}: {}\n", setting.origin, problem);
+  }
+  if (!problems.empty()) throw InputError("{}", trim(problems));
+}
+
+Settings Schema::current() const {
+  Settings settings;
+  for (const Field& field : fields_) settings.push_back({field.key_, field.value(), "resolved"});
+  return settings;
+}
+
+}  // namespace boxwright

@@ -1,0 +1,104 @@
+#include "core/files.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <fstream>
+
+#include "core/error.h"
+#include "core/text.h"
+
+namespace boxwright {
+namespace {
+
+std::string last_system_error() { return std::generic_category().message(errno); }
+
+void write_parts(const fs::path& file, std::span<const std::string_view> parts,
+                 std::ios::openmode mode) {
+  std::ofstream stream(file, std::ios::binary | mode);
+  for (const auto part : parts) stream << part;
+  stream.close();
+  if (!stream) throw Failure("Cannot write {}: {}.", file, last_system_error());
+}
+
+bool sync_to_disk(const fs::path& path) {
+  const int descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) return false;
+  const bool synced = ::fsync(descriptor) == 0;
+  return ::close(descriptor) == 0 && synced;
+}
+
+std::string read_bytes(const fs::path& file, size_t at_most, size_t spare) {
+  std::error_code error;
+  const size_t size = fs::file_size(file, error);
+  if (error) throw InputError("Cannot read {}: {}. Check the path.", file, error.message());
+  std::string bytes;
+  bytes.reserve(std::min(size, at_most) + spare);
+  bytes.resize(std::min(size, at_most));
+  std::ifstream stream(file, std::ios::binary);
+  if (!stream.read(bytes.data(), std::ssize(bytes))) {
+    throw InputError("Cannot read {}: {}. Check its permissions.", file, last_system_error());
+  }
+  return bytes;
+}
+
+}  // namespace
+
+std::string read_file(const fs::path& file, size_t at_most) { return read_bytes(file, at_most, 0); }
+
+std::string read_text(const fs::path& file, size_t spare) {
+  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+  std::string text = read_bytes(file, std::string::npos, spare);
+  if (text.find('\0') != std::string::npos) {
+    throw InputError("{} is not UTF-8 text. Save it with the UTF-8 encoding.", file);
+  }
+  if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
+  return text;
+}
+
+void write_atomically(const fs::path& file, std::span<const std::string_view> parts) {
+  const fs::path folder = fs::absolute(file).parent_path();
+  const fs::path draft = folder / std::format(".{}.{}.tmp", file.filename(), ::getpid());
+  try {
+    write_parts(draft, parts, std::ios::trunc);
+    if (!sync_to_disk(draft)) throw Failure("Cannot write {}: {}.", file, last_system_error());
+    fs::rename(draft, file);
+  } catch (...) {
+    std::error_code ignored;
+    fs::remove(draft, ignored);
+    throw;
+  }
+  sync_to_disk(folder);  // Some network file systems cannot, and the file itself is safe by now.
+}
+
+void write_atomically(const fs::path& file, std::string_view bytes) {
+  write_atomically(file, std::span(&bytes, 1));
+}
+
+void write_file(const fs::path& file, std::string_view bytes) {
+  write_parts(file, std::span(&bytes, 1), std::ios::trunc);
+}
+
+void append_to_file(const fs::path& file, std::string_view bytes) {
+  write_parts(file, std::span(&bytes, 1), std::ios::app);
+}
+
+void create_folder(const fs::path& folder) {
+  std::error_code error;
+  fs::create_directories(folder, error);
+  if (error) {
+    throw InputError("Cannot create the folder {}: {}. Choose another.", folder, error.message());
+  }
+}
+
+bool is_within(const fs::path& path, const fs::path& folder) {
+  const auto real = [](const fs::path& any) { return fs::weakly_canonical(fs::absolute(any)); };
+  const fs::path relative = real(path).lexically_relative(real(folder));
+  return !relative.empty() && *relative.begin() != "..";
+}
+
+std::string extension_of(const fs::path& file) { return lowercase(file.extension().string()); }
+
+}  // namespace boxwright

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <filesystem>
+#include <format>
+#include <limits>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace boxwright {
+
+namespace fs = std::filesystem;
+
+std::string read_file(const fs::path& file, size_t at_most = std::numeric_limits<size_t>::max());
+
+// UTF-8 text, without its byte order mark. The string has capacity for `spare` more bytes.
+std::string read_text(const fs::path& file, size_t spare = 0);
+
+// Readers see the old file or the whole new one, even after a power cut.
+void write_atomically(const fs::path& file, std::span<const std::string_view> parts);
+void write_atomically(const fs::path& file, std::string_view bytes);
+
+// For files that can be made again, and are too many to sync one by one.
+void write_file(const fs::path& file, std::string_view bytes);
+void append_to_file(const fs::path& file, std::string_view bytes);
+
+void create_folder(const fs::path& folder);
+
+// Whether the path is the folder or lies below it, once links are followed.
+bool is_within(const fs::path& path, const fs::path& folder);
+
+// Such as ".jpg", in lower case.
+std::string extension_of(const fs::path& file);
+
+}  // namespace boxwright
+
+#ifndef __cpp_lib_format_path
+template <>
+struct std::formatter<std::filesystem::path> : std::formatter<std::string> {
+  auto format(const std::filesystem::path& path, std::format_context& context) const {
+    return std::formatter<std::string>::format(path.string(), context);
+  }
+};
+#endif

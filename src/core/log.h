@@ -1,0 +1,17 @@
+#pragma once
+
+#include <format>
+#include <string_view>
+#include <utility>
+
+namespace boxwright {
+
+// Writes a message to standard error, with control characters in users' text made harmless.
+void log_line(std::string_view message);
+
+template <class... Args>
+void note(std::format_string<Args...> format, Args&&... args) {
+  log_line(std::format(format, std::forward<Args>(args)...));
+}
+
+}  // namespace boxwright

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace boxwright {
+
+std::string lowercase(std::string_view text);
+std::string_view trim(std::string_view text);
+
+// The non-empty runs between any of the separators.
+std::vector<std::string_view> split(std::string_view text, std::string_view separators);
+
+// Every line, trimmed, with empty ones kept so that an index gives the line number.
+std::vector<std::string_view> split_lines(std::string_view text);
+
+// "a, b, c", ending in "and 4 more" past the limit.
+std::string join(std::span<const std::string> items, size_t limit = 20);
+
+// "1 box", "2 boxes".
+std::string count_of(size_t count, std::string_view noun);
+
+// The whole text as a finite number.
+std::optional<double> parse_number(std::string_view text);
+
+// The whole text as a whole number, however it is written: 3, 3.0 or 1e3.
+std::optional<int64_t> parse_integer(std::string_view text);
+
+// The candidate that the fewest edits turn the name into.
+std::string nearest_name(std::string_view name, std::span<const std::string> candidates);
+
+// Replaces what a terminal would take for a command. Line feeds stay.
+std::string printable(std::string_view text);
+
+}  // namespace boxwright

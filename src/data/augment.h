@@ -1,0 +1,44 @@
+#pragma once
+
+#include "config/schema.h"
+#include "core/random.h"
+#include "data/canvas.h"
+#include "data/image_cache.h"
+
+namespace boxwright {
+
+struct AugmentOptions {
+  Task task = Task::detection;
+  double mosaic = 0.5;
+  double mosaic_until = 0.8;
+  double zoom = 1.4;
+  double shift = 0.1;
+  double flip = 0.5;
+  double brightness = 0.3;
+  double saturation = 0.4;
+  double hue = 6;
+
+  void describe(Schema& schema);
+};
+
+// Draws training pictures. A picture depends only on the arguments of `draw`.
+class Augmenter {
+ public:
+  Augmenter(std::span<const Image> images, const Canvas& canvas, const AugmentOptions& options,
+            size_t cache_bytes);
+
+  // Fills `pixels`, which has the canvas's size, and returns the objects on it. `progress` is the
+  // share of the run that is done. Safe on any thread.
+  std::vector<Object> draw(size_t index, double progress, Random random, cv::Mat& pixels);
+
+ private:
+  void draw_part(size_t index, const cv::Rect& region, Random& random, cv::Mat& pixels,
+                 std::vector<Object>& objects);
+
+  std::span<const Image> images_;
+  Canvas canvas_;
+  AugmentOptions options_;
+  ImageCache cache_;
+};
+
+}  // namespace boxwright

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "core/box.h"
+
+namespace boxwright {
+
+enum class Task : uint8_t { detection, classification };
+
+inline const char* name_of(Task task) {
+  return task == Task::detection ? "detection" : "classification";
+}
+
+struct Class {
+  std::string name;
+  int64_t id = 0;  // The data set's own, which results give back.
+
+  bool operator==(const Class&) const = default;
+};
+
+struct Object {
+  Box box;
+  double area = 0;  // Of its outline, where the data gives one. It decides small, medium or large.
+  int label = 0;    // An index into the classes.
+  bool crowd = false;
+};
+
+struct Image {
+  std::string file;
+  int64_t id = 0;
+  Size size;  // Upright.
+  std::vector<Object> objects;
+  int label = 0;  // The whole image's class, for classification.
+};
+
+using Images = std::vector<Image>;
+
+// Names of splits. `all` holds the images that the data set assigns to none.
+constexpr const char* kTrain = "train";
+constexpr const char* kVal = "val";
+constexpr const char* kTest = "test";
+constexpr const char* kAll = "all";
+
+struct Dataset {
+  Task task = Task::detection;
+  std::vector<Class> classes;
+  std::map<std::string, Images> splits;
+};
+
+struct Detection {
+  Box box;
+  double score = 0;
+  int label = 0;
+};
+
+// What a model says of one image: a detector's detections, or each class's probability.
+struct Prediction {
+  std::vector<Detection> detections;
+  std::vector<float> probabilities;
+};
+
+}  // namespace boxwright

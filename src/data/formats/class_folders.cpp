@@ -1,0 +1,80 @@
+#include <algorithm>
+#include <array>
+#include <set>
+
+#include "core/text.h"
+#include "data/classes.h"
+#include "data/formats/format.h"
+
+namespace boxwright {
+namespace {
+
+struct FiledImage {
+  std::string file;
+  std::string split;
+  std::string name;
+};
+
+// An archive often unpacks into one folder that holds all the rest.
+size_t wrapper_length(const std::vector<std::string>& sorted_files) {
+  if (sorted_files.empty()) return 0;
+  const std::string& first = sorted_files.front();
+  const auto shared_end = std::ranges::mismatch(first, sorted_files.back()).in1;
+  return folder_of({first.begin(), shared_end}).size();
+}
+
+// Images lie at [split/]class/.../image. Those in no class's folder are left out.
+std::vector<FiledImage> filed_images(const FileTree& tree) {
+  const std::vector<std::string> files = tree.images();
+  const size_t start = wrapper_length(files);
+  const auto folders_of = [&](const std::string& file) {
+    return split(folder_of(file).substr(start), "/");
+  };
+  // "train" may also be a class, beside "bus" and "car". Then its images lie directly in it.
+  const bool has_splits = std::ranges::any_of(files, [&](const std::string& file) {
+    const auto folders = folders_of(file);
+    return folders.size() > 1 && split_of_path(folders[0]) != kAll;
+  });
+  std::vector<FiledImage> images;
+  for (const std::string& file : files) {
+    const auto folders = folders_of(file);
+    if (folders.size() < (has_splits ? 2 : 1)) continue;
+    images.push_back({file, has_splits ? split_of_path(folders[0]) : kAll,
+                      std::string(folders[has_splits ? 1 : 0])});
+  }
+  return images;
+}
+
+// Folders with such names belong to a set in some other format, or to one without labels.
+bool is_structural(std::string_view name) {
+  constexpr auto kNames = std::to_array<std::string_view>(
+      {"images", "img", "imgs", "jpegimages", "labels", "masks", "annotations"});
+  return std::ranges::find(kNames, lowercase(name)) != kNames.end();
+}
+
+bool recognises(const Location& location) {
+  if (location.annotation) return false;
+  std::set<std::string> names;
+  for (const FiledImage& image : filed_images(location.tree)) names.insert(image.name);
+  const auto names_a_split = [](const std::string& name) { return split_of_word(name) != nullptr; };
+  return names.size() > 1 && std::ranges::none_of(names, is_structural) &&
+         std::ranges::count_if(names, names_a_split) < 2;
+}
+
+Dataset read(const Location& location) {
+  Dataset dataset{Task::classification, {}, {}};
+  ClassTable classes;
+  for (const FiledImage& filed : filed_images(location.tree)) {
+    Image& image = dataset.splits[filed.split].emplace_back();
+    image.file = location.tree.path_of(filed.file);
+    image.label = classes.label_of(filed.name);
+  }
+  classes.finish(dataset);
+  return dataset;
+}
+
+}  // namespace
+
+const Format kClassFolderFormat{"folders", "class folders", Task::classification, recognises, read};
+
+}  // namespace boxwright

@@ -1,0 +1,82 @@
+#include "data/formats/coco_results.h"
+
+#include <set>
+#include <unordered_map>
+
+#include "core/log.h"
+#include "core/text.h"
+#include "data/file_tree.h"
+#include "data/formats/json_reader.h"
+
+namespace boxwright {
+namespace {
+
+constexpr size_t kSeveral = std::numeric_limits<size_t>::max();
+
+using ImageIndex = std::unordered_map<std::string, size_t>;
+
+void add_key(ImageIndex& index, std::string_view key, size_t image) {
+  const auto [entry, is_new] = index.emplace(key, image);
+  if (entry->second != image) entry->second = kSeveral;
+}
+
+}  // namespace
+
+std::vector<Prediction> read_coco_results(const fs::path& file, std::span<const Image> images,
+                                          std::span<const Class> classes) {
+  ImageIndex by_id;
+  ImageIndex by_name;
+  for (size_t i = 0; i < images.size(); ++i) {
+    add_key(by_id, std::to_string(images[i].id), i);
+    add_key(by_name, stem_of(images[i].file), i);
+    add_key(by_name, file_name_of(images[i].file), i);
+  }
+  std::unordered_map<int64_t, int> labels;
+  for (int label = 0; const Class& item : classes) labels.emplace(item.id, label++);
+
+  struct Record {
+    std::string image;
+    bool is_text = false;
+    std::optional<int64_t> category;
+    std::optional<Box> box;
+    std::optional<double> score;
+  } record;
+  JsonReader json(file);
+  const auto field = [&](std::string_view key, JsonReader::Value value) {
+    if (key == "image_id") {
+      record.is_text = value.is_string();
+      record.image = JsonReader::key(value);
+    }
+    if (key == "category_id") record.category = json.integer(value);
+    if (key == "bbox") record.box = json.box(value);
+    if (key == "score") record.score = json.number(value);
+  };
+
+  std::vector<Prediction> predictions(images.size());
+  std::set<std::string> unknown_categories;
+  const auto add = [&] {
+    const Record whole = std::exchange(record, {});
+    if (whole.image.empty() || !whole.category || !whole.box || !whole.score) {
+      json.fail("needs an image_id, a category_id, a bbox and a score. Add what it lacks.");
+    }
+    const ImageIndex& index = whole.is_text && by_name.contains(whole.image) ? by_name : by_id;
+    const auto image = index.find(whole.image);
+    if (image == index.end() || image->second == kSeveral) {
+      json.fail(std::format("the image_id {} matches {} of the truth. Check --truth and --split.",
+                            whole.image, image == index.end() ? "no image" : "several images"));
+    }
+    if (const auto label = labels.find(*whole.category); label != labels.end()) {
+      predictions[image->second].detections.push_back({*whole.box, *whole.score, label->second});
+    } else {
+      unknown_categories.insert(std::to_string(*whole.category));
+    }
+  };
+  json.read([&](JsonReader::Value list) { json.each_record(list, "results", field, add); });
+  if (!unknown_categories.empty()) {
+    note("{}: not scored, as the truth has no such category_id: {}. Do both count from {}?", file,
+         join(std::vector(unknown_categories.begin(), unknown_categories.end())), classes[0].id);
+  }
+  return predictions;
+}
+
+}  // namespace boxwright

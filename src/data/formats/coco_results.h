@@ -1,0 +1,15 @@
+#pragma once
+
+#include <span>
+
+#include "core/files.h"
+#include "data/dataset.h"
+
+namespace boxwright {
+
+// A COCO results file, as a prediction for each of the images. An image_id is the image's id or,
+// as text, its file's name with or without the extension.
+std::vector<Prediction> read_coco_results(const fs::path& file, std::span<const Image> images,
+                                          std::span<const Class> classes);
+
+}  // namespace boxwright

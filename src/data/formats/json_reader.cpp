@@ -1,0 +1,103 @@
+#include "data/formats/json_reader.h"
+
+#include <array>
+
+#include "core/text.h"
+
+namespace boxwright {
+namespace {
+
+using simdjson::ondemand::json_type;
+
+std::string_view scalar_text(JsonReader::Value value) {
+  if (value.type() == json_type::string) return trim(value.get_string().value());
+  return trim(value.raw_json_token());
+}
+
+}  // namespace
+
+JsonReader::JsonReader(const fs::path& file) : file_(file) {
+  std::error_code unread;
+  if (fs::file_size(file, unread) > simdjson::SIMDJSON_MAXSIZE_BYTES && !unread) {
+    throw InputError("{} is over the 4 GB limit for JSON. Divide it into several files.", file);
+  }
+  text_ = read_text(file, simdjson::SIMDJSON_PADDING);
+}
+
+void JsonReader::read(const std::function<void(Value)>& read) {
+  try {
+    document_ = parser_.iterate(text_.data(), text_.size(), text_.capacity());
+    read(document_.get_value());
+    if (!document_.at_end()) fail("more text follows the JSON. Keep one document in the file.");
+  } catch (const simdjson::simdjson_error& error) {
+    if (error.error() == simdjson::UTF8_ERROR) fail("not UTF-8 text. Save it with that encoding.");
+    if (error.error() == simdjson::INCORRECT_TYPE) {
+      fail("this is not the kind of value that COCO has here. Export the file again.");
+    }
+    fail("not valid JSON. Look for a missing bracket, a stray comma or a file that is cut short.");
+  }
+}
+
+void JsonReader::each_record(Value list, std::string_view name, const Field& field,
+                             const std::function<void()>& done) {
+  list_name_ = name;
+  record_ = 0;
+  for (Value record : list.get_array()) {
+    each_field(record, [&](std::string_view key, Value value) {
+      field_name_ = key;
+      field(key, value);
+      field_name_ = {};
+    });
+    done();
+    ++record_;
+  }
+  list_name_ = {};
+}
+
+void JsonReader::each_field(Value object, const Field& field) {
+  for (simdjson::ondemand::field entry : object.get_object()) {
+    const std::string_view key = entry.escaped_key();
+    if (entry.value().type() != json_type::null) field(key, entry.value());
+  }
+}
+
+double JsonReader::number(Value value) const {
+  const std::string_view text = scalar_text(value);
+  const auto parsed = parse_number(text);
+  if (!parsed) fail(std::format("'{}' is not a number. Correct it.", text));
+  return *parsed;
+}
+
+int64_t JsonReader::integer(Value value) const {
+  const std::string_view text = scalar_text(value);
+  const auto parsed = parse_integer(text);
+  if (!parsed) fail(std::format("'{}' is not a whole number. Correct it.", text));
+  return *parsed;
+}
+
+bool JsonReader::flag(Value value) const {
+  return value.type() == json_type::boolean ? value.get_bool().value() : number(value) != 0;
+}
+
+Box JsonReader::box(Value value) const {
+  std::array<double, 4> numbers{};
+  size_t count = 0;
+  for (auto item : value.get_array()) numbers[std::min<size_t>(count++, 3)] = number(item.value());
+  if (count != 4) fail(std::format("has {} numbers. It must be [x, y, width, height].", count));
+  return {numbers[0], numbers[1], numbers[2], numbers[3]};
+}
+
+std::string JsonReader::key(Value value) {
+  const bool is_text = value.type() == json_type::string;
+  const std::string_view text = scalar_text(value);
+  const auto whole = is_text ? std::nullopt : parse_integer(text);
+  return whole ? std::to_string(*whole) : std::string(text);
+}
+
+void JsonReader::fail(std::string_view problem) const {
+  if (list_name_.empty()) throw InputError("{}: {}", file_, problem);
+  throw InputError("{}: {}[{}]{}{}: {}", file_, list_name_, record_, field_name_.empty() ? "" : ".",
+                   field_name_, problem);
+}
+
+}  // namespace boxwright

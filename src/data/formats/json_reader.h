@@ -1,0 +1,50 @@
+#pragma once
+
+#include <simdjson.h>
+
+#include <functional>
+#include <string>
+
+#include "core/box.h"
+#include "core/error.h"
+#include "core/files.h"
+
+namespace boxwright {
+
+// Streams through a JSON file without building a tree of it, and names the place of any mistake.
+class JsonReader {
+ public:
+  using Value = simdjson::ondemand::value;
+  using Field = std::function<void(std::string_view key, Value value)>;
+
+  explicit JsonReader(const fs::path& file);
+
+  // Calls `read` with the file's object or list.
+  void read(const std::function<void(Value)>& read);
+
+  // For each object in a list, calls `field` for each field that is not null, and then `done`.
+  void each_record(Value list, std::string_view name, const Field& field,
+                   const std::function<void()>& done);
+  static void each_field(Value object, const Field& field);
+
+  // These take numbers in quotes too.
+  double number(Value value) const;
+  int64_t integer(Value value) const;
+  bool flag(Value value) const;
+  Box box(Value value) const;
+  // Text, or a number in its shortest form, so that 7, 7.0 and "7" are the same key.
+  static std::string key(Value value);
+
+  [[noreturn]] void fail(std::string_view problem) const;
+
+ private:
+  fs::path file_;
+  std::string text_;
+  simdjson::ondemand::parser parser_;
+  simdjson::ondemand::document document_;
+  std::string_view list_name_;
+  size_t record_ = 0;
+  std::string_view field_name_;
+};
+
+}  // namespace boxwright

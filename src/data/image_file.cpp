@@ -1,0 +1,92 @@
+#include "data/image_file.h"
+
+#include <opencv2/imgcodecs.hpp>
+#include <opencv2/imgproc.hpp>
+
+#include "core/error.h"
+#include "core/files.h"
+#include "data/image_header.h"
+
+namespace boxwright {
+namespace {
+
+void check_pixel_limit(const std::string& file, Size size) {
+  constexpr double kMaxMegapixels = 250;
+  if (box_of(size).area() > kMaxMegapixels * 1e6) {
+    throw InputError(
+        "{} is {} x {}, over the limit of {} megapixels. Shrink it or cut it in tiles.", file,
+        size.width, size.height, kMaxMegapixels);
+  }
+}
+
+cv::Mat decode_bytes(const std::string& file, std::string& bytes, int flags) {
+  cv::Mat image;
+  try {
+    image = cv::imdecode(cv::Mat(1, static_cast<int>(bytes.size()), CV_8U, bytes.data()), flags);
+  } catch (const cv::Exception&) {
+    image.release();
+  }
+  if (image.empty()) {
+    throw InputError("{} is damaged, or is not an image. Replace it or remove it.", file);
+  }
+  check_pixel_limit(file, size_of(image));
+  return image;
+}
+
+// OpenCV's flags for a half, a quarter and an eighth are 16, 32 and 64.
+int reduction_flag(Size full, Size enough) {
+  for (const int factor : {8, 4, 2}) {
+    if (full.width / factor >= enough.width && full.height / factor >= enough.height) {
+      return cv::IMREAD_REDUCED_GRAYSCALE_2 * factor / 2;
+    }
+  }
+  return 0;
+}
+
+}  // namespace
+
+Box ImageHeader::turned_upright(const Box& box) const {
+  Box turned = orientation >= 5 ? Box{box.y, box.x, box.height, box.width} : box;
+  const bool mirrors_x =
+      orientation == 2 || orientation == 3 || orientation == 6 || orientation == 7;
+  const bool mirrors_y =
+      orientation == 3 || orientation == 4 || orientation == 7 || orientation == 8;
+  if (mirrors_x) turned.x = upright().width - turned.right();
+  if (mirrors_y) turned.y = upright().height - turned.bottom();
+  return turned;
+}
+
+ImageHeader probe_image(const std::string& file) {
+  for (const size_t length : {size_t{4} << 10U, size_t{1} << 20U}) {
+    if (const auto header = parse_image_header(read_file(file, length))) {
+      check_pixel_limit(file, header->stored);
+      return *header;
+    }
+  }
+  return {size_of(decode_image(file))};
+}
+
+cv::Mat decode_image(const std::string& file) {
+  constexpr int kWhole = std::numeric_limits<int>::max();
+  return decode_image(file, {kWhole, kWhole});
+}
+
+cv::Mat decode_image(const std::string& file, Size enough) {
+  std::string bytes = read_file(file);
+  int flags = cv::IMREAD_COLOR_RGB;
+  if (const auto header = parse_image_header(bytes)) {
+    check_pixel_limit(file, header->stored);
+    if (bytes.starts_with("\xFF\xD8")) flags += reduction_flag(header->upright(), enough);
+  }
+  return decode_bytes(file, bytes, flags);
+}
+
+void write_image(const std::string& file, const cv::Mat& rgb) {
+  cv::Mat bgr;
+  cv::cvtColor(rgb, bgr, cv::COLOR_RGB2BGR);
+  std::vector<uint8_t> bytes;
+  cv::imencode(extension_of(file), bgr, bytes);
+  write_file(file, {reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+}
+
+}  // namespace boxwright

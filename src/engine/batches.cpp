@@ -1,0 +1,67 @@
+#include "engine/batches.h"
+
+namespace boxwright {
+namespace {
+
+ops::LabelledBoxes pad_boxes(std::span<const std::vector<Object>> images, bool crowds) {
+  const auto is_wanted = [crowds](const Object& object) { return object.crowd == crowds; };
+  std::vector<int64_t> counts;
+  for (const auto& objects : images) counts.push_back(std::ranges::count_if(objects, is_wanted));
+  const int64_t rows = std::max<int64_t>(std::ranges::max(counts), 1);
+  ops::LabelledBoxes padded{at::zeros({std::ssize(images), rows, 4}),
+                            at::zeros({std::ssize(images), rows}, at::kLong), at::tensor(counts)};
+  for (int64_t image = 0; image < std::ssize(images); ++image) {
+    float* corner = padded.boxes.data_ptr<float>() + image * rows * 4;
+    int64_t* label = padded.labels.data_ptr<int64_t>() + image * rows;
+    for (const Object& object : images[image]) {
+      if (!is_wanted(object)) continue;
+      const Box& box = object.box;
+      for (const double value : {box.x, box.y, box.right(), box.bottom()})
+        *corner++ = static_cast<float>(value);
+      *label++ = object.label;
+    }
+  }
+  return padded;
+}
+
+}  // namespace
+
+cv::Mat pixels_in(const at::Tensor& image) {
+  return {static_cast<int>(image.size(0)), static_cast<int>(image.size(1)), CV_8UC3,
+          image.data_ptr()};
+}
+
+Targets make_targets(std::span<const std::vector<Object>> objects,
+                     std::span<const int64_t> labels) {
+  return {pad_boxes(objects, false), pad_boxes(objects, true),
+          at::tensor(at::IntArrayRef(labels.data(), labels.size()))};
+}
+
+TrainingBatches::TrainingBatches(const Images& images, const RunOptions& options, const Plan& plan,
+                                 int threads)
+    : images_(images),
+      plan_(plan),
+      random_(options.train.seed),
+      augmenter_(images, plan.canvas, options.augment,
+                 static_cast<size_t>(options.data.cache_mb) << 20U),
+      prefetcher_(plan.steps, threads, [this](size_t step) { return make(step); }) {}
+
+Batch TrainingBatches::make(size_t step) {
+  const auto [width, height] = plan_.canvas.size;
+  const at::Tensor pictures = at::empty({plan_.batch, height, width, 3}, at::kByte);
+  const double progress = static_cast<double>(step) / static_cast<double>(plan_.steps);
+  std::vector<std::vector<Object>> objects;
+  std::vector<int64_t> labels;
+  for (int slot = 0; slot < plan_.batch; ++slot) {
+    const size_t position = step * plan_.batch + slot;
+    const Random order = random_.fork("order").fork(position / images_.size());
+    const size_t index = order.shuffled(position % images_.size(), images_.size());
+    cv::Mat pixels = pixels_in(pictures[slot]);
+    objects.push_back(
+        augmenter_.draw(index, progress, random_.fork("augment").fork(position), pixels));
+    labels.push_back(images_[index].label);
+  }
+  return {pictures, make_targets(objects, labels)};
+}
+
+}  // namespace boxwright

@@ -1,0 +1,59 @@
+#include "engine/benchmark.h"
+
+#include <sys/resource.h>
+
+#include "core/log.h"
+#include "core/stopwatch.h"
+#include "engine/batches.h"
+#include "engine/learner.h"
+
+namespace boxwright {
+namespace {
+
+Batch generate_batch(int images, int size, int classes) {
+  constexpr int kObjectsPerImage = 8;  // About COCO's mean.
+  Random random(0);
+  const at::Tensor pixels = at::empty({images, size, size, 3}, at::kByte);
+  for (uint8_t& level : std::span(pixels.data_ptr<uint8_t>(), pixels.numel()))
+    level = random.below(256);
+  std::vector<std::vector<Object>> objects(images);
+  std::vector<int64_t> labels;
+  for (std::vector<Object>& in_image : objects) {
+    labels.push_back(static_cast<int64_t>(random.below(classes)));
+    for (int i = 0; i < kObjectsPerImage; ++i) {
+      const Box share{random.uniform(0, 0.5), random.uniform(0, 0.5), random.uniform(0.05, 0.5),
+                      random.uniform(0.05, 0.5)};
+      in_image.push_back({share.scaled(size, size), 0, static_cast<int>(random.below(classes))});
+    }
+  }
+  return {pixels, make_targets(objects, labels)};
+}
+
+}  // namespace
+
+BenchmarkResult run_benchmark(RunOptions options, int classes, const Runtime& runtime) {
+  constexpr int kWarmUpSteps = 3;
+  const int images = options.train.batch.value_or(16);
+  const int size = options.input.size.value_or(options.model.task() == Task::detection ? 320 : 224);
+  const int steps = options.train.steps.value_or(10);
+  note("Timing {} steps of {}: {} images of {} x {}, {} classes, {}, {} threads", steps,
+       options.model.name, images, size, size, classes, runtime.precision_name(), runtime.threads);
+  resolve_optimizer(options.optimizer, /*is_pretrained=*/false, images);
+  const Network network(options.model, classes, options.train.seed);
+  Learner learner(network, options.optimizer, runtime.precision);
+  const Batch batch = generate_batch(images, size, classes);
+
+  std::vector<double> seconds;
+  for (int step = -kWarmUpSteps; step < steps; ++step) {
+    const Stopwatch stopwatch;
+    learner.step(batch, /*rate_share=*/1);
+    if (step >= 0) seconds.push_back(stopwatch.seconds());
+  }
+  std::ranges::sort(seconds);
+  const double median = (seconds[(steps - 1) / 2] + seconds[steps / 2]) / 2;
+  rusage usage{};
+  ::getrusage(RUSAGE_SELF, &usage);
+  return {images / median, static_cast<double>(usage.ru_maxrss) / 1024};
+}
+
+}  // namespace boxwright

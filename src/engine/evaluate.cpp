@@ -1,0 +1,40 @@
+#include "engine/evaluate.h"
+
+#include "core/error.h"
+#include "metrics/classification.h"
+#include "metrics/coco.h"
+
+namespace boxwright {
+namespace {
+
+// COCO's limit would cap the recall of a perfect model on images as crowded as these.
+bool is_too_crowded_for_coco(const Images& images) {
+  return std::ranges::any_of(images, [](const Image& image) {
+    std::map<int, int> counts;
+    return std::ranges::any_of(image.objects, [&](const Object& object) {
+      return ++counts[object.label] > kCocoDetectionLimit;
+    });
+  });
+}
+
+}  // namespace
+
+Evaluation evaluate(const Predictor& predictor, const Images& images, int loader_threads) {
+  std::vector<std::string> files;
+  for (const Image& image : images) files.push_back(image.file);
+  std::vector<Prediction> predictions;
+  predict_files(predictor, files, loader_threads, Pixels::discard, [&](std::span<Subject> batch) {
+    for (Subject& subject : batch) {
+      if (!subject.problem.empty()) throw InputError("{}", subject.problem);
+      predictions.push_back(std::move(subject.prediction));
+    }
+  });
+  const ModelInfo& info = predictor.info();
+  if (info.task() == Task::classification)
+    return evaluate_labels(images, predictions, info.classes);
+  return evaluate_boxes(
+      images, predictions, info.classes,
+      is_too_crowded_for_coco(images) ? std::numeric_limits<int>::max() : kCocoDetectionLimit);
+}
+
+}  // namespace boxwright

@@ -1,0 +1,112 @@
+#include "engine/model_file.h"
+
+#include <nlohmann/json.hpp>
+
+#include "core/error.h"
+#include "core/text.h"
+#include "weights/load.h"
+
+namespace boxwright {
+namespace {
+
+using nlohmann::json;
+
+constexpr int kFormatVersion = 1;
+constexpr const char* kFormatName = "boxwright";
+
+json options_to_json(ModelOptions options) {
+  Schema schema;
+  schema.group("model", options);
+  json values;
+  for (const Setting& setting : schema.current()) values[setting.key] = setting.value;
+  values.erase("model.weights");  // It may be a private path, and the model no longer needs it.
+  return values;
+}
+
+std::map<std::string, std::string> to_metadata(const ModelInfo& info) {
+  json classes = json::array();
+  for (const Class& item : info.classes) classes.push_back({{"id", item.id}, {"name", item.name}});
+  const json preprocessing{
+      {"width", info.canvas.size.width},
+      {"height", info.canvas.size.height},
+      {"fit", info.canvas.fit == Canvas::Fit::letterbox ? "letterbox" : "stretch"},
+      {"padding", Canvas::kGrey},
+      {"mean", Canvas::kMean},
+      {"deviation", Canvas::kDeviation}};
+  return {{"format", kFormatName},
+          {"format_version", std::to_string(kFormatVersion)},
+          {"options", options_to_json(info.options).dump()},
+          {"classes", classes.dump()},
+          {"preprocessing", preprocessing.dump()},
+          {"threshold", (info.threshold ? json(*info.threshold) : json()).dump()},
+          {"holdout",
+           json{{"share", info.holdout.share}, {"witnesses", info.holdout.witnesses}}.dump()}};
+}
+
+ModelInfo from_metadata(std::map<std::string, std::string>& metadata, const fs::path& file) {
+  const auto part = [&](const char* key) { return json::parse(metadata[key]); };
+  Settings settings;
+  for (const auto& [key, value] : part("options").get<std::map<std::string, std::string>>()) {
+    settings.push_back({key, value, file});
+  }
+  ModelInfo info{ModelOptions(settings, Task::detection)};
+  apply_group(settings, "model", info.options);
+  for (const json& item : part("classes")) info.classes.push_back({item.at("name"), item.at("id")});
+  const json preprocessing = part("preprocessing");
+  info.canvas = {
+      {preprocessing.at("width"), preprocessing.at("height")},
+      preprocessing.at("fit") == "letterbox" ? Canvas::Fit::letterbox : Canvas::Fit::stretch};
+  if (const json threshold = part("threshold"); !threshold.is_null())
+    info.threshold = threshold.get<double>();
+  const json holdout = part("holdout");
+  info.holdout = {holdout.at("share"), holdout.at("witnesses")};
+  return info;
+}
+
+[[noreturn]] void refuse_as_damaged(const fs::path& file, std::string_view sign) {
+  throw InputError("{} is damaged: {}. Copy it again.", file, sign);
+}
+
+ModelInfo read_info(std::map<std::string, std::string>& metadata, const fs::path& file) {
+  if (metadata["format"] != kFormatName) {
+    throw InputError("{} is not a Boxwright model. Give a run folder, or its {}.", file,
+                     kModelFileName);
+  }
+  if (parse_integer(metadata["format_version"]) != kFormatVersion) {
+    throw InputError(
+        "{} has format version {}, and this program reads up to {}. Upgrade Boxwright.", file,
+        metadata["format_version"], kFormatVersion);
+  }
+  try {
+    ModelInfo info = from_metadata(metadata, file);
+    if (!info.classes.empty() && !box_of(info.canvas.size).empty()) return info;
+  } catch (const json::exception&) {
+    refuse_as_damaged(file, "its header cannot be read");
+  }
+  refuse_as_damaged(file, "its header has no classes or no input size");
+}
+
+}  // namespace
+
+void save_model(const fs::path& file, const TrainedModel& model) {
+  TensorFile contents{{}, to_metadata(model.info)};
+  for (const Parameter& parameter : model.network.parameters)
+    contents.tensors[parameter.name] = parameter.tensor;
+  write_safetensors(file, contents);
+}
+
+TrainedModel load_model(const fs::path& run) {
+  const fs::path file = fs::is_directory(run) ? run / kModelFileName : run;
+  if (!fs::exists(file)) {
+    throw InputError("There is no model at {}. Give the folder that `boxwright train --out` wrote.",
+                     file);
+  }
+  TensorFile contents = read_safetensors(file);
+  ModelInfo info = read_info(contents.metadata, file);
+  Network network(info.options, info.classes.size(), /*seed=*/0);
+  const std::vector<std::string> problems = copy_tensors(contents, network.parameters);
+  if (!problems.empty()) refuse_as_damaged(file, join(problems, 2));
+  return {std::move(info), std::move(network)};
+}
+
+}  // namespace boxwright

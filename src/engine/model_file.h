@@ -1,0 +1,32 @@
+#pragma once
+
+#include "data/canvas.h"
+#include "data/splits.h"
+#include "models/presets.h"
+
+namespace boxwright {
+
+constexpr const char* kModelFileName = "model.safetensors";
+
+// What a trained network needs beside its weights, in order to be used alone.
+struct ModelInfo {
+  ModelOptions options;
+  std::vector<Class> classes;
+  Canvas canvas;
+  std::optional<double> threshold;  // The score with the best F1 in validation.
+  Holdout holdout;
+
+  Task task() const { return options.task(); }
+};
+
+struct TrainedModel {
+  ModelInfo info;
+  Network network;
+};
+
+void save_model(const fs::path& file, const TrainedModel& model);
+
+// Takes a run folder or a model file.
+TrainedModel load_model(const fs::path& run);
+
+}  // namespace boxwright

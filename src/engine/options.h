@@ -1,0 +1,47 @@
+#pragma once
+
+#include "data/augment.h"
+#include "data/splits.h"
+#include "engine/optimizer.h"
+#include "engine/runtime.h"
+#include "engine/schedule.h"
+#include "models/presets.h"
+
+namespace boxwright {
+
+struct InputOptions {
+  std::optional<int> size;
+  std::optional<double> aspect;
+
+  void describe(Schema& schema);
+};
+
+struct TrainOptions {
+  std::optional<int> epochs;
+  std::optional<int> steps;
+  std::optional<int> batch;
+  std::optional<int> eval_every_steps;
+  double ema = 0.9998;
+  int seed = 0;
+
+  void describe(Schema& schema);
+};
+
+// Every option of a run.
+struct RunOptions {
+  // Checks and applies the settings. Without a model among them, the task's default is used.
+  RunOptions(const Settings& settings, Task default_task);
+
+  void describe(Schema& schema);
+
+  ModelOptions model;
+  InputOptions input;
+  DataOptions data;
+  AugmentOptions augment;
+  TrainOptions train;
+  OptimizerOptions optimizer;
+  ScheduleOptions schedule;
+  RuntimeOptions runtime;
+};
+
+}  // namespace boxwright

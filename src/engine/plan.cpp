@@ -1,0 +1,110 @@
+#include "engine/plan.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "weights/load.h"
+
+namespace boxwright {
+namespace {
+
+constexpr int kSizeStep = kBackboneStrides.back();
+
+template <class Number>
+Number settle(std::optional<Number>& option, std::type_identity_t<Number> otherwise) {
+  return *(option = option.value_or(otherwise));
+}
+
+int rounded_up_side(double pixels) {
+  return std::max(static_cast<int>(std::ceil(pixels / kSizeStep - 1e-6)), 1) * kSizeStep;
+}
+
+double quantile(std::vector<double> values, double share) {
+  const auto at = values.begin() + std::lround(share * static_cast<double>(values.size() - 1));
+  std::ranges::nth_element(values, at);
+  return *at;
+}
+
+double longer_side(const Image& image) { return std::max(image.size.width, image.size.height); }
+
+// The shape in which nine images in ten fit at full scale, so that little of it is padding.
+double suitable_aspect(const Images& images) {
+  std::vector<double> widths;
+  std::vector<double> heights;
+  for (const Image& image : images) {
+    widths.push_back(image.size.width / longer_side(image));
+    heights.push_back(image.size.height / longer_side(image));
+  }
+  return std::clamp(quantile(widths, 0.9) / quantile(heights, 0.9), 0.05, 20.0);
+}
+
+// Large enough that three objects in four span two and a half cells of the finest map.
+int suitable_detection_size(const Images& images) {
+  constexpr double kWantedSide = 2.5 * kBackboneStrides.front();
+  std::vector<double> sides;
+  for (const Image& image : images) {
+    for (const Object& object : image.objects)
+      sides.push_back(std::sqrt(object.box.area()) / longer_side(image));
+  }
+  return rounded_up_side(std::clamp(kWantedSide / quantile(sides, 0.25), 320.0, 640.0));
+}
+
+Canvas make_canvas(InputOptions& input, Task task, const Images& images) {
+  constexpr int kClassifierSize = 224;
+  const bool detects = task == Task::detection;
+  const int size = settle(input.size, detects ? suitable_detection_size(images) : kClassifierSize);
+  const double aspect = settle(input.aspect, detects ? suitable_aspect(images) : 1);
+  return {{rounded_up_side(size * std::min(aspect, 1.0)),
+           rounded_up_side(size / std::max(aspect, 1.0))},
+          detects ? Canvas::Fit::letterbox : Canvas::Fit::stretch};
+}
+
+int suitable_detection_limit(const Images& images) {
+  size_t most = 0;
+  for (const Image& image : images) most = std::max(most, image.objects.size());
+  return static_cast<int>(std::clamp<size_t>(2 * most, 100, 100000));
+}
+
+// A small set needs more passes than a large one, and a tiny one still needs enough steps.
+int suitable_epochs(Task task, double images, int batch) {
+  const bool detects = task == Task::detection;
+  const double least_steps = detects ? 500 : 200;
+  const double by_size = std::max((detects ? 130 : 60) / std::pow(images, 0.25), 12.0);
+  return static_cast<int>(std::ceil(std::max(by_size, least_steps * batch / images)));
+}
+
+}  // namespace
+
+void resolve_optimizer(OptimizerOptions& options, bool is_pretrained, int batch) {
+  const bool is_adam = options.kind == OptimizerOptions::Kind::adamw;
+  settle(options.lr, is_adam ? 0.004 : 0.01 * batch / 8);
+  settle(options.backbone_share, is_pretrained ? 0.1 : 1);
+  settle(options.weight_decay, is_adam ? 0.05 : 0.0001);
+}
+
+Plan make_plan(RunOptions& options, const Images& train) {
+  constexpr size_t kLargeSet = 2000;
+  constexpr int64_t kEvaluations = 8;
+  const Task task = options.model.task();
+  Plan plan{make_canvas(options.input, task, train)};
+  if (task == Task::detection)
+    settle(options.model.max_detections, suitable_detection_limit(train));
+
+  const auto images = static_cast<double>(train.size());
+  plan.batch = settle(options.train.batch,
+                      (task == Task::detection ? 8 : 16) * (train.size() < kLargeSet ? 1 : 2));
+  plan.epochs_per_step = plan.batch / images;
+  if (options.train.steps) {
+    plan.steps = *options.train.steps;
+  } else {
+    const int epochs = settle(options.train.epochs, suitable_epochs(task, images, plan.batch));
+    plan.steps = std::llround(std::ceil(epochs * images / plan.batch));
+  }
+  const int64_t interval =
+      std::min<int64_t>((plan.steps + kEvaluations - 1) / kEvaluations, INT_MAX);
+  plan.eval_every_steps = settle(options.train.eval_every_steps, static_cast<int>(interval));
+  resolve_optimizer(options.optimizer, is_pretrained(options.model), plan.batch);
+  return plan;
+}
+
+}  // namespace boxwright

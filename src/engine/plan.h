@@ -1,0 +1,21 @@
+#pragma once
+
+#include "engine/options.h"
+
+namespace boxwright {
+
+// What a run's options come to on its data.
+struct Plan {
+  Canvas canvas;
+  int batch = 0;
+  int64_t steps = 0;
+  int64_t eval_every_steps = 0;
+  double epochs_per_step = 0;
+};
+
+// Replaces each `auto` that depends on the data with a value. docs/training.md gives the rules.
+Plan make_plan(RunOptions& options, const Images& train);
+
+void resolve_optimizer(OptimizerOptions& options, bool is_pretrained, int batch);
+
+}  // namespace boxwright

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "config/schema.h"
+#include "data/dataset.h"
+#include "models/backbones/backbone.h"
+#include "ops/nms.h"
+
+namespace boxwright {
+
+struct Targets {
+  ops::LabelledBoxes objects;  // These two have at least one row, for detection.
+  ops::LabelledBoxes ignored;  // Regions in which a class is neither rewarded nor punished.
+  at::Tensor labels;           // [B], for classification.
+};
+
+struct Batch {
+  at::Tensor images;  // uint8 RGB [B, H, W, 3]
+  Targets targets;    // Only in training.
+};
+
+struct Mode {
+  bool training = false;
+  at::ScalarType precision = at::kFloat;  // Of the maps. Weights and losses keep their own.
+};
+
+using NamedTensors = std::map<std::string, at::Tensor>;
+
+struct Decoded {
+  ops::Kept detections;      // For detection.
+  at::Tensor probabilities;  // [B, C], for classification.
+};
+
+// All that training, evaluation and export know of a network.
+class Model {
+ public:
+  virtual ~Model() = default;
+
+  virtual NamedTensors forward(const Batch& batch, Mode mode) const = 0;
+  // Scalars, which training adds up.
+  virtual NamedTensors loss(const NamedTensors& outputs, const Targets& targets) const = 0;
+  virtual Decoded decode(const NamedTensors& outputs) const = 0;
+};
+
+// What a model is built for.
+struct ModelContext {
+  Scope scope;
+  const BackboneKind& backbone;
+  int64_t classes = 0;
+  int64_t max_detections = 0;
+};
+
+// A kind of model, holding its options.
+class Family {
+ public:
+  virtual ~Family() = default;
+
+  virtual Task task() const = 0;
+  virtual void describe(Schema& schema) = 0;
+  virtual std::unique_ptr<Model> build(const ModelContext& context) const = 0;
+};
+
+template <class Kind, class Options, Task kTask>
+class FamilyOf : public Family {
+ public:
+  Task task() const override { return kTask; }
+  void describe(Schema& schema) override { options_.describe(schema); }
+  std::unique_ptr<Model> build(const ModelContext& context) const override {
+    return std::make_unique<Kind>(context, options_);
+  }
+
+ private:
+  Options options_;
+};
+
+std::unique_ptr<Family> make_classifier_family();
+std::unique_ptr<Family> make_dense_family();
+
+}  // namespace boxwright

@@ -1,0 +1,83 @@
+#include "ops/cpu/batch_norm.h"
+
+#include <cmath>
+
+namespace boxwright::ops::cpu {
+namespace {
+
+double inverse_deviation(double variance) { return 1 / std::sqrt(variance + kNormEpsilon); }
+
+double pixel_count(const at::Tensor& map) { return static_cast<double>(view_of(map).pixels()); }
+
+void move_towards(float& running, double value) {
+  running = static_cast<float>(std::lerp(running, value, kNormMomentum));
+}
+
+}  // namespace
+
+NormStatistics running_statistics(const ConvLayer& layer) {
+  const auto* mean = layer.mean.const_data_ptr<float>();
+  const auto* variance = layer.variance.const_data_ptr<float>();
+  NormStatistics stats{{mean, mean + layer.mean.numel()}, {}, false};
+  for (int64_t c = 0; c < layer.mean.numel(); ++c) {
+    stats.inverse_deviation.push_back(inverse_deviation(variance[c]));
+  }
+  return stats;
+}
+
+NormStatistics batch_statistics(const ConvLayer& layer, const at::Tensor& raw,
+                                const Totals& moments) {
+  const double pixels = pixel_count(raw);
+  auto* running_mean = layer.mean.data_ptr<float>();
+  auto* running_variance = layer.variance.data_ptr<float>();
+  NormStatistics stats{{}, {}, true};
+  for (int64_t c = 0; c < raw.size(1); ++c) {
+    const double mean = moments.plain[c] / pixels;
+    const double variance = std::max(moments.times_raw[c] / pixels - mean * mean, 0.0);
+    stats.mean.push_back(mean);
+    stats.inverse_deviation.push_back(inverse_deviation(variance));
+    move_towards(running_mean[c], mean);
+    move_towards(running_variance[c], variance * pixels / std::max(pixels - 1, 1.0));
+  }
+  return stats;
+}
+
+DeferredMap normalized(const at::Tensor& raw, const ConvLayer& layer, const NormStatistics& stats) {
+  const int64_t channels = raw.size(1);
+  const auto* scale = layer.scale.const_data_ptr<float>();
+  const auto* bias = layer.bias.const_data_ptr<float>();
+  DeferredMap map{raw, per_channel<float>(channels), per_channel<float>(channels),
+                  layer.activation};
+  for (int64_t c = 0; c < channels; ++c) {
+    map.scale[c] = static_cast<float>(scale[c] * stats.inverse_deviation[c]);
+    map.shift[c] = static_cast<float>(bias[c] - stats.mean[c] * map.scale[c]);
+  }
+  return map;
+}
+
+NormGradients normalize_backward(const DeferredMap& output, const NormStatistics& stats,
+                                 const at::Tensor& gated, const Totals& totals) {
+  const int64_t channels = gated.size(1);
+  const double pixels = pixel_count(gated);
+  NormGradients result{at::empty({channels}, at::kFloat),
+                       at::empty({channels}, at::kFloat),
+                       {gated, output.raw, output.scale, per_channel<float>(channels),
+                        per_channel<float>(channels)}};
+  auto* scale_gradient = result.scale.data_ptr<float>();
+  auto* bias_gradient = result.bias.data_ptr<float>();
+  for (int64_t c = 0; c < channels; ++c) {
+    const double of_scale =
+        (totals.times_raw[c] - stats.mean[c] * totals.plain[c]) * stats.inverse_deviation[c];
+    scale_gradient[c] = static_cast<float>(of_scale);
+    bias_gradient[c] = static_cast<float>(totals.plain[c]);
+    if (!stats.are_of_batch) continue;
+    // Each raw value also moved the batch's variance and mean.
+    const double per_raw = -output.scale[c] * stats.inverse_deviation[c] * of_scale / pixels;
+    result.raw.per_raw[c] = static_cast<float>(per_raw);
+    result.raw.constant[c] =
+        static_cast<float>(-output.scale[c] * totals.plain[c] / pixels - per_raw * stats.mean[c]);
+  }
+  return result;
+}
+
+}  // namespace boxwright::ops::cpu

@@ -1,0 +1,21 @@
+#pragma once
+
+// One layer's convolution, by whichever kernel suits its shape.
+
+#include "ops/cpu/maps.h"
+
+namespace boxwright::ops::cpu {
+
+// Returns the raw output, and adds its moments to the totals if they are wanted.
+at::Tensor convolve(const DeferredMap& input, const ConvLayer& layer, simd::ChannelTotals totals);
+
+struct ConvGradients {
+  at::Tensor weight;
+  at::Tensor input;  // Gated by the input's activation, if its totals are wanted.
+};
+
+ConvGradients convolve_backward(const DeferredMap& input, const ConvLayer& layer,
+                                const DeferredGradient& output, bool input_needs_gradient,
+                                simd::ChannelTotals input_totals);
+
+}  // namespace boxwright::ops::cpu

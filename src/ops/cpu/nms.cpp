@@ -1,0 +1,65 @@
+#include "ops/nms.h"
+
+#include <ATen/Parallel.h>
+
+#include "ops/cpu/corners.h"
+
+namespace boxwright::ops::cpu {
+namespace {
+
+struct Candidate {
+  float score;
+  int64_t entry;
+
+  bool operator<(const Candidate& other) const {
+    return score != other.score ? score < other.score : entry > other.entry;
+  }
+};
+
+// Takes candidates off a heap until the result is full, so most are never sorted.
+void suppress(std::span<const Corners> boxes, std::span<const float> scores,
+              const Suppression& rule, const Kept& kept, int64_t image) {
+  const int64_t classes = std::ssize(scores) / std::ssize(boxes);
+  std::vector<Candidate> heap;
+  for (int64_t entry = 0; entry < std::ssize(scores); ++entry) {
+    if (scores[entry] > static_cast<float>(rule.min_score)) heap.push_back({scores[entry], entry});
+  }
+  std::make_heap(heap.begin(), heap.end());
+
+  std::vector<std::vector<Corners>> kept_by_class(classes);
+  int64_t& count = of_image<int64_t>(kept.objects.counts, image)[0];
+  for (; !heap.empty() && count < rule.limit; heap.pop_back()) {
+    std::pop_heap(heap.begin(), heap.end());
+    const auto [score, entry] = heap.back();
+    const Corners& box = boxes[entry / classes];
+    std::vector<Corners>& rivals = kept_by_class[entry % classes];
+    const auto beats_it = [&](const Corners& rival) {
+      return iou(box, rival) > static_cast<float>(rule.max_iou);
+    };
+    if (std::ranges::any_of(rivals, beats_it)) continue;
+    rivals.push_back(box);
+    of_image<Corners>(kept.objects.boxes, image)[count] = box;
+    of_image<int64_t>(kept.objects.labels, image)[count] = entry % classes;
+    of_image<float>(kept.scores, image)[count++] = score;
+  }
+}
+
+}  // namespace
+
+Kept nms(const at::Tensor& boxes, const at::Tensor& scores, const Suppression& rule) {
+  const int64_t batch = boxes.size(0);
+  const at::Tensor dense_boxes = boxes.to(at::kFloat).contiguous();
+  const at::Tensor dense_scores = scores.to(at::kFloat).contiguous();
+  Kept kept{{at::zeros({batch, rule.limit, 4}), at::zeros({batch, rule.limit}, at::kLong),
+             at::zeros({batch}, at::kLong)},
+            at::zeros({batch, rule.limit})};
+  at::parallel_for(0, batch, 1, [&](int64_t begin, int64_t end) {
+    for (int64_t image = begin; image < end; ++image) {
+      suppress(of_image<Corners>(dense_boxes, image), of_image<float>(dense_scores, image), rule,
+               kept, image);
+    }
+  });
+  return kept;
+}
+
+}  // namespace boxwright::ops::cpu

@@ -1,0 +1,127 @@
+#pragma once
+
+// The vector kernels, on raw channels-last memory. Highway picks the instruction set at run time.
+//
+// Between the layers of a chain only a convolution's raw output is stored. Its reader applies the
+// normalisation and activation while loading it, and does the same for their gradients.
+
+#include <cstdint>
+#include <functional>
+
+namespace boxwright::ops::simd {
+
+using Index = int64_t;
+
+// Every per-channel array is padded with zeros to this many floats, the widest vector.
+constexpr Index kChannelPadding = 16;
+
+constexpr Index divide_up(Index value, Index step) { return (value + step - 1) / step; }
+constexpr Index round_up(Index value, Index step) { return divide_up(value, step) * step; }
+constexpr Index padded(Index channels) { return round_up(channels, kChannelPadding); }
+
+enum class Element : uint8_t { f32, bf16 };
+
+// [batch, height, width, channels], dense.
+struct FeatureMap {
+  void* data = nullptr;
+  Element element = Element::f32;
+  Index batch = 0;
+  Index height = 0;
+  Index width = 0;
+  Index channels = 0;
+
+  Index pixels() const { return batch * height * width; }
+};
+
+// Stands for clamp(raw * scale + shift, low, high).
+struct Activated {
+  FeatureMap raw;
+  const float* scale = nullptr;
+  const float* shift = nullptr;
+  float low = 0;
+  float high = 0;
+  bool is_identity = false;
+};
+
+// Stands for the gradient of a raw output: gated * per_gradient + raw * per_raw + constant.
+// `gated` is the gradient before the activation; the rest is batch normalisation's backward pass.
+struct RawGradient {
+  FeatureMap gated;
+  FeatureMap raw;
+  const float* per_gradient = nullptr;
+  const float* per_raw = nullptr;
+  const float* constant = nullptr;
+};
+
+// Two totals for each channel, over all pixels, which a kernel adds to. Null if not wanted.
+// Forward: of raw and raw^2. Backward: of gated and gated * raw.
+struct ChannelTotals {
+  double* plain = nullptr;
+  double* times_raw = nullptr;
+};
+
+// fp32 weights, as [output channels, size, size, input channels of a group].
+struct Filter {
+  const float* weights = nullptr;
+  Index size = 1;
+  Index stride = 1;
+  Index padding = 0;
+};
+
+struct ForwardPass {
+  Activated input;
+  Filter filter;
+  FeatureMap output;
+  ChannelTotals output_totals;
+};
+
+struct BackwardPass {
+  Activated input;
+  Filter filter;
+  RawGradient output_gradient;
+  float* weight_gradient = nullptr;
+  FeatureMap input_gradient;   // No data if not wanted.
+  ChannelTotals input_totals;  // If wanted, the input's gradient is gated as well.
+};
+
+// Convolution as a matrix product. Unless it is 1x1 with stride 1, the input must be an identity
+// and gets no gradient, which suits a network's first layer.
+void matrix_conv_forward(const ForwardPass& pass);
+void matrix_conv_backward(const BackwardPass& pass);
+
+// Sizes 3 and 5, strides 1 and 2, padded by size / 2.
+void depthwise_forward(const ForwardPass& pass);
+void depthwise_backward(const BackwardPass& pass);
+
+// 3x3, stride 1, padded by 1, with channels in multiples of kWinogradChannels.
+constexpr Index kWinogradChannels = 32;
+void winograd_forward(const FeatureMap& input, const float* weights, const FeatureMap& output);
+void winograd_input_gradient(const FeatureMap& output_gradient, const float* weights,
+                             const FeatureMap& input_gradient);
+void winograd_weight_gradient(const FeatureMap& input, const FeatureMap& output_gradient,
+                              float* weight_gradient);
+
+// Whole passes over a map, for the ends of a chain and for convolutions that fuse nothing.
+// A residual, if it has data, is added before the clamp.
+void write_activated(const Activated& input, const FeatureMap& residual, const FeatureMap& output);
+void write_raw_gradient(const RawGradient& gradient, const FeatureMap& output);
+void add_moments(const FeatureMap& raw, const ChannelTotals& totals);
+// Zeroes the gradient where `gate` is clamped. `gated` may be `gradient`, or have no data.
+void gate_gradient(const FeatureMap& gradient, const Activated& gate, const FeatureMap& raw,
+                   const FeatureMap& gated, const ChannelTotals& totals);
+
+// 3x3 windows with stride 2, padded by 1. `choices` holds a byte for each output value.
+void max_pool_forward(const FeatureMap& input, const FeatureMap& output, uint8_t* choices);
+void max_pool_backward(const FeatureMap& output_gradient, const uint8_t* choices,
+                       const FeatureMap& input_gradient);
+
+// Whether the chosen instruction set multiplies bf16 itself, and whether it comes with AMX.
+bool has_native_bf16();
+bool has_matrix_unit();
+
+// Splits 0..count-1 into one run for each task, on LibTorch's threads. The split depends only on
+// the count and the number of threads, so sums over tasks repeat exactly.
+Index task_count(Index count);
+void run_tasks(Index count, const std::function<void(Index task, Index begin, Index end)>& work);
+
+}  // namespace boxwright::ops::simd

@@ -1,0 +1,197 @@
+#include <optional>
+
+#include "ops/cpu/simd/kernels.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "ops/cpu/simd/matrix_conv.cpp"
+#include <hwy/foreach_target.h>
+
+#include "ops/cpu/simd/matrix-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace boxwright::ops::simd::HWY_NAMESPACE {
+namespace {
+
+// Pixels in a tile: enough to repay a pass over the weights, few enough to stay in the L2 cache.
+Index tile_pixels(Index inputs, Index outputs) {
+  constexpr Index kTileValues = 24 * 1024;
+  return std::clamp(round_up(kTileValues / (inputs + outputs), 16), Index{96}, Index{256});
+}
+
+Index patch_size(const Activated& input, const Filter& filter) {
+  return filter.size * filter.size * input.raw.channels;
+}
+
+template <class T>
+MatrixStack<Word> pack(const Filter& filter, Index outputs, Index inputs, SumOver sum_over) {
+  return pack_weights<T>(1, outputs, inputs, sum_over,
+                         [&](Index output, T* row, Index /*matrix_size*/) HWY_ATTR {
+                           const float* weights = filter.weights + output * inputs;
+                           for (Index i = 0; i < inputs; i += kLanes) {
+                             store(load(weights + i, inputs - i), row + i);
+                           }
+                         });
+}
+
+// The input as a matrix, with a row for each output pixel that holds the patch under the filter.
+template <class T>
+class PatchRows {
+ public:
+  PatchRows(const Activated& input, const Filter& filter, const FeatureMap& output, Index tile)
+      : input_(input),
+        filter_(filter),
+        output_(output),
+        staged_(1, tile + 1, patch_size(input, filter)) {}
+
+  Rows<T> read(Index first, Index count) const {
+    const Index channels = input_.raw.channels;
+    if (filter_.size > 1 || filter_.stride > 1 || filter_.padding > 0) {
+      gather(first, count);
+    } else if (input_.is_identity && channels % kPerWord<T> == 0) {
+      return {pixel_at<T>(input_.raw, first), channels};
+    } else {
+      stage_activated<T>(input_, first, count, staged_[0]);
+    }
+    return staged_[0];
+  }
+
+ private:
+  void gather(Index first, Index count) const {
+    const hn::CappedTag<T, 32 / sizeof(T)> piece;
+    constexpr Index kPiece = hn::MaxLanes(piece);
+    const FeatureMap map = input_.raw;
+    const Filter filter = filter_;
+    const Index run = filter.size * map.channels;
+    const T* const map_end = pixel_at<T>(map, map.pixels());
+    Index x = first % output_.width;
+    Index y = first / output_.width % output_.height;
+    Index image = first / output_.width / output_.height;
+    for (Index row = 0; row < count; ++row) {
+      const Index left = x * filter.stride - filter.padding;
+      const Index top = y * filter.stride - filter.padding;
+      const Index begin = std::clamp(-left, Index{0}, filter.size) * map.channels;
+      const Index end = std::clamp(map.width - left, Index{0}, filter.size) * map.channels;
+      T* to = staged_.at(0, row);
+      for (Index line = top; line < top + filter.size; ++line, to += run) {
+        const bool inside = line >= 0 && line < map.height;
+        const T* from =
+            inside ? pixel_at<T>(map, (image * map.height + line) * map.width + left) : map_end;
+        if (end - begin == run && from + run + kPiece <= map_end) {
+          // Whole pieces overrun the run; what is written next covers that.
+          for (Index i = 0; i < run; i += kPiece)
+            hn::StoreU(hn::LoadU(piece, from + i), piece, to + i);
+        } else {
+          std::fill_n(to, run, T{});
+          if (inside && end > begin) std::copy(from + begin, from + end, to + begin);
+        }
+      }
+      *to = T{};  // Completes the last word.
+      if (++x == output_.width) {
+        x = 0;
+        if (++y == output_.height) {
+          y = 0;
+          ++image;
+        }
+      }
+    }
+  }
+
+  Activated input_;
+  Filter filter_;
+  FeatureMap output_;
+  MatrixStack<T> staged_;
+};
+
+template <class T>
+void forward(const ForwardPass& pass) {
+  const Index inputs = patch_size(pass.input, pass.filter);
+  const Index outputs = pass.output.channels;
+  const Index tile = tile_pixels(inputs, outputs);
+  const auto weights = pack<T>(pass.filter, outputs, inputs, SumOver::inputs);
+  run_tasks_with_totals(
+      pass.output.pixels(), outputs, pass.output_totals,
+      [&](Index /*task*/, Index begin, Index end, PartialTotals* totals) HWY_ATTR {
+        const PatchRows<T> patches(pass.input, pass.filter, pass.output, tile);
+        for (Index first = begin; first < end; first += tile) {
+          const Index count = std::min(tile, end - first);
+          multiply<T, Update::replace>(left_of(patches.read(first, count)), weights[0],
+                                       {count, outputs, words_for<T>(inputs)},
+                                       Rows<T>{pixel_at<T>(pass.output, first), outputs});
+          if (totals != nullptr) add_row_moments<T>(pass.output, first, count, *totals);
+        }
+      });
+}
+
+template <class T>
+void backward(const BackwardPass& pass) {
+  const FeatureMap& output = pass.output_gradient.raw;
+  const Index inputs = patch_size(pass.input, pass.filter);
+  const Index outputs = output.channels;
+  const Index tile = tile_pixels(inputs, outputs);
+  const Index sums_stride = spread_stride(inputs);
+  std::optional<MatrixStack<Word>> weights;
+  if (pass.input_gradient.data != nullptr) {
+    weights = pack<T>(pass.filter, outputs, inputs, SumOver::outputs);
+  }
+
+  std::vector<Scratch<float>> sums(task_count(output.pixels()));
+  run_tasks_with_totals(output.pixels(), inputs, pass.input_totals,
+                        [&](Index task, Index begin, Index end, PartialTotals* totals) HWY_ATTR {
+                          sums[task] = Scratch<float>(outputs * sums_stride);
+                          const PatchRows<T> patches(pass.input, pass.filter, output, tile);
+                          const MatrixStack<T> gradient(1, tile, outputs);
+                          const WeightGradientProduct<T> product(tile, outputs, inputs);
+                          for (Index first = begin; first < end; first += tile) {
+                            const Index count = std::min(tile, end - first);
+                            stage_gradient<T>(pass.output_gradient, first, count, gradient[0]);
+                            product.run(gradient[0], patches.read(first, count), count,
+                                        {sums[task].data(), sums_stride}, first == begin);
+                            if (!weights) continue;
+                            multiply<T, Update::replace>(
+                                left_of(gradient[0]), (*weights)[0],
+                                {count, inputs, words_for<T>(outputs)},
+                                Rows<T>{pixel_at<T>(pass.input_gradient, first), inputs});
+                            if (totals != nullptr)
+                              gate_input_gradient<T>(pass, first, count, *totals);
+                          }
+                        });
+
+  run_tasks(outputs, [&](Index /*task*/, Index begin, Index end) HWY_ATTR {
+    for (Index row = begin; row < end; ++row) {
+      for (Index i = 0; i < inputs; i += kLanes) {
+        store(sum_over_tasks(sums, row * sums_stride + i), pass.weight_gradient + row * inputs + i,
+              inputs - i);
+      }
+    }
+  });
+}
+
+}  // namespace
+
+void run_matrix_forward(const ForwardPass& pass) {
+  BOXWRIGHT_FOR_ELEMENT(pass.output, forward, pass);
+}
+
+void run_matrix_backward(const BackwardPass& pass) {
+  BOXWRIGHT_FOR_ELEMENT(pass.input.raw, backward, pass);
+}
+
+}  // namespace boxwright::ops::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace boxwright::ops::simd {
+
+HWY_EXPORT(run_matrix_forward);
+HWY_EXPORT(run_matrix_backward);
+
+void matrix_conv_forward(const ForwardPass& pass) {
+  HWY_DYNAMIC_DISPATCH(run_matrix_forward)(pass);
+}
+
+void matrix_conv_backward(const BackwardPass& pass) {
+  HWY_DYNAMIC_DISPATCH(run_matrix_backward)(pass);
+}
+
+}  // namespace boxwright::ops::simd
+#endif

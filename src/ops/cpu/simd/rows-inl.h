@@ -1,0 +1,196 @@
+// Steps on a run of pixels, shared by the kernels. Included once for each instruction set.
+#if defined(BOXWRIGHT_SIMD_ROWS_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef BOXWRIGHT_SIMD_ROWS_INL_H
+#undef BOXWRIGHT_SIMD_ROWS_INL_H
+#else
+#define BOXWRIGHT_SIMD_ROWS_INL_H
+#endif
+
+#include <hwy/highway.h>
+
+#include "ops/cpu/simd/scratch.h"
+
+// Loops over arrays of vectors must unroll fully for the arrays to live in registers.
+#undef BOXWRIGHT_UNROLL
+#define BOXWRIGHT_UNROLL _Pragma("GCC unroll 32")
+
+// Calls a function template for the element type of a map.
+#undef BOXWRIGHT_FOR_ELEMENT
+#define BOXWRIGHT_FOR_ELEMENT(map, function, ...)                          \
+  ((map).element == Element::bf16 ? function<hwy::bfloat16_t>(__VA_ARGS__) \
+                                  : function<float>(__VA_ARGS__))
+
+HWY_BEFORE_NAMESPACE();
+namespace boxwright::ops::simd::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+using Floats = hn::CappedTag<float, kChannelPadding>;
+using Vector = hn::Vec<Floats>;
+constexpr Floats kFloats;
+constexpr Index kLanes = hn::MaxLanes(kFloats);
+constexpr bool kManyRegisters = HWY_TARGET <= HWY_AVX3 || HWY_ARCH_ARM_A64;
+
+// Loads and stores convert to and from fp32, and touch no more than `count` values.
+template <class T>
+HWY_INLINE Vector load(const T* from, Index count = kLanes) {
+  const hn::Rebind<T, Floats> tag;
+  const auto values =
+      HWY_LIKELY(count >= kLanes) ? hn::LoadU(tag, from) : hn::LoadN(tag, from, count);
+  if constexpr (hwy::IsSame<T, float>()) {
+    return values;
+  } else {
+    return hn::PromoteTo(kFloats, values);
+  }
+}
+
+template <class T>
+HWY_INLINE void store(Vector values, T* to, Index count = kLanes) {
+  const hn::Rebind<T, Floats> tag;
+  hn::Vec<decltype(tag)> converted;
+  if constexpr (hwy::IsSame<T, float>()) {
+    converted = values;
+  } else {
+    converted = hn::DemoteTo(tag, values);
+  }
+  if (HWY_LIKELY(count >= kLanes)) {
+    hn::StoreU(converted, tag, to);
+  } else {
+    hn::StoreN(converted, tag, to, count);
+  }
+}
+
+template <class T>
+HWY_INLINE T* pixel_at(const FeatureMap& map, Index pixel) {
+  return static_cast<T*>(map.data) + pixel * map.channels;
+}
+
+// On x86 the second operand of Min and Max wins against NaN, so NaN passes through.
+HWY_INLINE Vector clamp(Vector values, float low, float high) {
+  return hn::Min(hn::Set(kFloats, high), hn::Max(hn::Set(kFloats, low), values));
+}
+
+HWY_INLINE Vector normalize(const Activated& input, Vector raw, Index channel) {
+  return hn::MulAdd(raw, load(input.scale + channel), load(input.shift + channel));
+}
+
+HWY_INLINE Vector activate(const Activated& input, Vector raw, Index channel) {
+  return clamp(normalize(input, raw, channel), input.low, input.high);
+}
+
+// Rows of a buffer. Where they are wider than the channels, writers zero the last vector's rest.
+template <class T>
+struct Rows {
+  T* data;
+  Index stride;
+};
+
+// Inputs are taken by value below, so that the compiler knows that stores cannot change them.
+template <class T, class Out>
+HWY_INLINE void stage_activated(const Activated input, Index first, Index count, Rows<Out> out) {
+  const Index channels = input.raw.channels;
+  const T* raw = pixel_at<T>(input.raw, first);
+  for (Index pixel = 0; pixel < count; ++pixel, raw += channels, out.data += out.stride) {
+    for (Index c = 0; c < channels; c += kLanes) {
+      store(activate(input, load(raw + c, channels - c), c), out.data + c, out.stride - c);
+    }
+  }
+}
+
+template <class T, class Out>
+HWY_INLINE void stage_gradient(const RawGradient gradient, Index first, Index count,
+                               Rows<Out> out) {
+  const Index channels = gradient.raw.channels;
+  const T* raw = pixel_at<T>(gradient.raw, first);
+  const T* gated = pixel_at<T>(gradient.gated, first);
+  for (Index pixel = 0; pixel < count; ++pixel) {
+    for (Index c = 0; c < channels; c += kLanes) {
+      const Vector correction = hn::MulAdd(load(raw + c, channels - c), load(gradient.per_raw + c),
+                                           load(gradient.constant + c));
+      store(hn::MulAdd(load(gated + c, channels - c), load(gradient.per_gradient + c), correction),
+            out.data + c, out.stride - c);
+    }
+    raw += channels;
+    gated += channels;
+    out.data += out.stride;
+  }
+}
+
+struct Summands {
+  Vector value;
+  Vector raw;
+};
+
+// Adds `summands(offset, channel, count)` over a run of pixels to the totals. It goes down a few
+// pixels at a time: enough to keep the sums in registers, few enough to walk memory nearly in
+// order.
+template <class Source>
+HWY_INLINE void add_to_totals(Index first, Index count, Index channels, PartialTotals& totals,
+                              const Source& summands) {
+  constexpr Index kStrip = 16;
+  float* const plain_sums = totals.plain();
+  float* const raw_sums = totals.times_raw();
+  for (Index top = first; top < first + count; top += kStrip) {
+    const Index bottom = std::min(top + kStrip, first + count);
+    for (Index c = 0; c < channels; c += kLanes) {
+      Vector plain = hn::Zero(kFloats);
+      Vector times_raw = hn::Zero(kFloats);
+      for (Index offset = top * channels + c; offset < bottom * channels; offset += channels) {
+        const Summands terms = summands(offset, c, channels - c);
+        plain = hn::Add(plain, terms.value);
+        times_raw = hn::MulAdd(terms.value, terms.raw, times_raw);
+      }
+      store(hn::Add(load(plain_sums + c), plain), plain_sums + c);
+      store(hn::Add(load(raw_sums + c), times_raw), raw_sums + c);
+    }
+    totals.count_pixels(bottom - top);
+  }
+}
+
+// Reads the stored values back, so that the statistics are those of what later passes will see.
+template <class T>
+HWY_INLINE void add_row_moments(const FeatureMap& map, Index first, Index count,
+                                PartialTotals& totals) {
+  const T* raw = pixel_at<T>(map, 0);
+  add_to_totals(first, count, map.channels, totals,
+                [raw](Index offset, Index /*channel*/, Index lanes) HWY_ATTR {
+                  const Vector value = load(raw + offset, lanes);
+                  return Summands{value, value};
+                });
+}
+
+template <class T>
+HWY_INLINE void gate_rows(const T* gradient, const Activated gate, const T* raw, T* gated,
+                          Index first, Index count, PartialTotals& totals) {
+  const T* gate_values = pixel_at<T>(gate.raw, 0);
+  add_to_totals(first, count, gate.raw.channels, totals,
+                [=](Index offset, Index channel, Index lanes) HWY_ATTR {
+                  const Vector level = normalize(gate, load(gate_values + offset, lanes), channel);
+                  const auto open = hn::And(hn::Gt(level, hn::Set(kFloats, gate.low)),
+                                            hn::Lt(level, hn::Set(kFloats, gate.high)));
+                  const Vector value = hn::IfThenElseZero(open, load(gradient + offset, lanes));
+                  const Vector raw_value = load(raw + offset, lanes);
+                  if (gated != nullptr) store(value, gated + offset, lanes);
+                  return Summands{value, raw_value};
+                });
+}
+
+// Gates, in place, the part of an input's gradient that a convolution has just written.
+template <class T>
+HWY_INLINE void gate_input_gradient(const BackwardPass& pass, Index first, Index count,
+                                    PartialTotals& totals) {
+  T* gradient = pixel_at<T>(pass.input_gradient, 0);
+  gate_rows(gradient, pass.input, pixel_at<T>(pass.input.raw, 0), gradient, first, count, totals);
+}
+
+// The sum over all tasks' buffers of the vector at an offset.
+HWY_INLINE Vector sum_over_tasks(const std::vector<Scratch<float>>& buffers, Index offset) {
+  Vector sum = hn::Zero(kFloats);
+  for (const Scratch<float>& buffer : buffers) sum = hn::Add(sum, load(buffer.data() + offset));
+  return sum;
+}
+
+}  // namespace boxwright::ops::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,29 @@
+#include "ops/nms.h"
+
+namespace boxwright::ops {
+
+Kept reference::nms(const at::Tensor& boxes, const at::Tensor& scores, const Suppression& rule) {
+  const int64_t classes = scores.size(2);
+  const at::Tensor entries = at::arange(scores.size(1) * classes, boxes.options().dtype(at::kLong));
+  const at::Tensor entry_labels = entries % classes;
+  const at::Tensor entry_boxes = boxes.repeat_interleave(classes, 1);
+  at::Tensor remaining = at::where(scores > rule.min_score, scores, 0).flatten(1);
+
+  std::vector<at::Tensor> kept_boxes;
+  std::vector<at::Tensor> kept_labels;
+  std::vector<at::Tensor> kept_scores;
+  for (int64_t rank = 0; rank < rule.limit; ++rank) {
+    const auto [score, entry] = remaining.max(1, /*keepdim=*/true);
+    const at::Tensor box = entry_boxes.take_along_dim(entry.unsqueeze(2), 1);
+    const at::Tensor label = entry % classes;
+    const at::Tensor beaten = (entry_labels == label) & (iou(entry_boxes, box) > rule.max_iou);
+    remaining = remaining.masked_fill(beaten | (entries == entry), 0);
+    kept_boxes.push_back(at::where(score.unsqueeze(2) > 0, box, 0));
+    kept_labels.push_back(label * (score > 0));
+    kept_scores.push_back(score);
+  }
+  const at::Tensor best_first = at::cat(kept_scores, 1);
+  return {{at::cat(kept_boxes, 1), at::cat(kept_labels, 1), (best_first > 0).sum(1)}, best_first};
+}
+
+}  // namespace boxwright::ops

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "ops/boxes.h"
+
+namespace boxwright::ops {
+
+struct Suppression {
+  double max_iou = 0;    // A box that overlaps a better one of its class by more is dropped.
+  double min_score = 0;  // Scores must exceed it.
+  int64_t limit = 0;     // Rows in the result.
+};
+
+struct Kept {
+  LabelledBoxes objects;
+  at::Tensor scores;  // [B, limit], best first.
+};
+
+// Greedy suppression within each class, of boxes [B, N, 4] with scores [B, N, C].
+Kept nms(const at::Tensor& boxes, const at::Tensor& scores, const Suppression& rule);
+
+namespace reference {
+Kept nms(const at::Tensor& boxes, const at::Tensor& scores, const Suppression& rule);
+}
+namespace cpu {
+Kept nms(const at::Tensor& boxes, const at::Tensor& scores, const Suppression& rule);
+}
+
+}  // namespace boxwright::ops

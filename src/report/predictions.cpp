@@ -1,0 +1,69 @@
+#include "report/predictions.h"
+
+#include <cmath>
+
+#include "core/text.h"
+#include "report/drawing.h"
+#include "report/json.h"
+
+namespace boxwright {
+namespace {
+
+double rounded(double value, double parts) { return std::round(value * parts) / parts; }
+
+}  // namespace
+
+Findings::Findings(const Prediction& prediction, Task model_task,
+                   std::span<const Class> model_classes, double threshold)
+    : task(model_task), classes(model_classes), items(prediction.detections) {
+  constexpr size_t kLikeliestClasses = 5;
+  if (task == Task::classification) {
+    for (int label = 0; const float probability : prediction.probabilities)
+      items.push_back({{}, probability, label++});
+    std::ranges::stable_sort(items, std::greater(), &Detection::score);
+    items.resize(std::min(items.size(), kLikeliestClasses));
+  }
+  std::erase_if(items, [threshold](const Detection& item) { return item.score < threshold; });
+}
+
+std::string Findings::as_json_line(const std::string& file, Size size) const {
+  Json list = Json::array();
+  for (const Detection& item : items) {
+    list.push_back({{"class", classes[item.label].name}, {"score", rounded(item.score, 1e6)}});
+    if (task == Task::classification) continue;
+    for (const double edge : {item.box.x, item.box.y, item.box.right(), item.box.bottom()}) {
+      list.back()["box"].push_back(rounded(edge, 100));
+    }
+  }
+  return to_line({{"image", file},
+                  {"width", size.width},
+                  {"height", size.height},
+                  {task == Task::detection ? "detections" : "classes", list}});
+}
+
+std::string Findings::as_text_line(const std::string& file) const {
+  std::vector<std::string> parts;
+  if (task == Task::classification) {
+    for (const Detection& item : items)
+      parts.push_back(std::format("{} {:.2f}", classes[item.label].name, item.score));
+  } else {
+    std::map<int, int> counts;
+    for (const Detection& item : items) ++counts[item.label];
+    for (const auto& [label, count] : counts)
+      parts.push_back(std::format("{} {}", count, classes[label].name));
+  }
+  return printable(std::format("{}: {}\n", file, parts.empty() ? "nothing" : join(parts)));
+}
+
+void Findings::draw_on(cv::Mat& image) const {
+  std::vector<Mark> marks;
+  for (const Detection& item : items) {
+    marks.push_back({item.box,
+                     std::format("{} {:.2f}", printable(classes[item.label].name), item.score),
+                     item.label});
+    if (task == Task::classification) break;
+  }
+  draw_marks(image, marks);
+}
+
+}  // namespace boxwright

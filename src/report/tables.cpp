@@ -1,0 +1,55 @@
+#include "report/tables.h"
+
+#include <cmath>
+#include <format>
+
+#include "core/text.h"
+
+namespace boxwright {
+
+std::string format_table(const std::vector<Row>& rows) {
+  std::vector<size_t> widths;
+  for (const Row& row : rows) {
+    widths.resize(std::max(widths.size(), row.size()));
+    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
+  }
+  std::string text;
+  for (const Row& row : rows) {
+    for (size_t i = 0; i < row.size(); ++i) text += std::format("{:{}}", row[i], widths[i] + 2);
+    text.resize(text.find_last_not_of(' ') + 1);
+    text += '\n';
+  }
+  return printable(text);
+}
+
+std::string format_figure(const Figure& figure) {
+  return figure.value ? std::format("{:.3f}", *figure.value) : "n/a";
+}
+
+std::string format_evaluation(const Evaluation& evaluation) {
+  const auto reason = [](const Figure& figure) {
+    return figure.value ? "" : '(' + figure.reason + ')';
+  };
+  std::vector<Row> overall;
+  overall.reserve(evaluation.figures.size());
+  for (const Figure& figure : evaluation.figures)
+    overall.push_back({figure.name, format_figure(figure), reason(figure)});
+
+  std::vector<Row> by_class{{"class", "examples"}};
+  for (const Figure& figure : evaluation.per_class.at(0).figures)
+    by_class[0].push_back(figure.name);
+  for (const ClassFigures& item : evaluation.per_class) {
+    Row& row = by_class.emplace_back(Row{item.name, std::to_string(item.examples)});
+    for (const Figure& figure : item.figures) row.push_back(format_figure(figure));
+    row.push_back(reason(item.figures.at(0)));
+  }
+  return format_table(overall) + '\n' + format_table(by_class);
+}
+
+std::string format_duration(double seconds) {
+  const long whole = std::lround(seconds);
+  return whole < 3600 ? std::format("{}:{:02}", whole / 60, whole % 60)
+                      : std::format("{}:{:02}:{:02}", whole / 3600, whole / 60 % 60, whole % 60);
+}
+
+}  // namespace boxwright

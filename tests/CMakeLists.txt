@@ -1,0 +1,15 @@
+find_package(GTest REQUIRED)
+find_package(rapidcheck REQUIRED)
+
+file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
+add_executable(unit_tests ${unit_sources})
+target_link_libraries(unit_tests PRIVATE boxwright_engine GTest::gtest rapidcheck hwy::hwy)
+add_test(NAME unit_tests COMMAND unit_tests)
+
+# Runs a network on tensors from a file, for the comparisons with timm.
+add_executable(network_probe network_probe.cpp)
+target_link_libraries(network_probe PRIVATE boxwright_engine)
+
+foreach(program unit_tests network_probe)
+  target_precompile_headers(${program} REUSE_FROM boxwright_torch)
+endforeach()

@@ -1,0 +1,141 @@
+#include "ops/conv_chain.h"
+
+#include <gtest/gtest.h>
+
+#include "models/layers.h"
+#include "ops/images.h"
+#include "tensor_support.h"
+
+namespace boxwright {
+namespace {
+
+struct Case {
+  const char* name;
+  std::vector<ConvShape> layers;
+  std::array<int64_t, 3> map;  // Batch, height and width.
+  Activation activation = Activation::relu6;
+  bool has_residual = false;
+  bool input_needs_gradient = true;
+};
+
+std::vector<Case> cases() {
+  return {
+      {"pointwise", {{24, 72}, {72, 16}}, {3, 13, 11}},
+      {"pointwise with ragged channels", {{5, 37}, {37, 3}, {3, 51}}, {2, 17, 19}},
+      {"wide pointwise", {{200, 330}}, {2, 9, 12}, Activation::none},
+      {"inverted residual",
+       {{16, 96}, depthwise(96, 3), {96, 16}},
+       {2, 14, 15},
+       Activation::none,
+       true},
+      {"strided depthwise 3", {{8, 24}, depthwise(24, 3, 2)}, {2, 15, 22}},
+      {"depthwise 5", {depthwise(19, 5), {19, 19}}, {3, 7, 13}, Activation::relu, true},
+      {"strided depthwise 5", {{8, 21}, depthwise(21, 5, 2), depthwise(21, 3, 2)}, {2, 18, 21}},
+      {"depthwise on a sliver", {depthwise(8, 5), depthwise(8, 3)}, {9, 1, 2}},
+      {"stem 3", {{3, 32, 3, 2}, depthwise(32, 3)}, {2, 31, 36}, Activation::relu6, false, false},
+      {"stem 7", {{3, 64, 7, 2}}, {2, 33, 30}, Activation::relu, false, false},
+      {"stem with an input gradient", {{3, 16, 3, 2}}, {2, 16, 16}},
+      {"winograd", {{32, 64, 3}, {64, 32, 3}}, {4, 23, 26}, Activation::relu, true},
+      {"library", {{16, 24}, {24, 24, 3, 2}, {24, 24, 3, 1, 2}, {24, 8, 1, 2}}, {4, 18, 14}},
+  };
+}
+
+// The output, the gradients and the running statistics, from values that depend only on the case.
+NamedTensors run(const Case& test, bool training, at::ScalarType precision, bool clamps) {
+  at::manual_seed(0);
+  const at::ScalarType exact = at::promote_types(precision, at::kFloat);
+  Parameters parameters;
+  Chain chain;
+  for (const ConvShape& shape : test.layers) {
+    const Activation activation =
+        chain.size() + 1 < test.layers.size() ? Activation::relu6 : test.activation;
+    chain.push_back(conv_layer(Scope(parameters, 0) / chain.size(), shape,
+                               clamps ? activation : Activation::none));
+  }
+  for (const auto& [name, tensor, role] : parameters) {
+    const at::Tensor values =
+        role == Role::weight ? tensor.detach() * 2 : at::rand(tensor.sizes()) * 2 + 0.5;
+    tensor.set_data(values.to(at::kBFloat16).to(exact));
+  }
+  const auto random_map = [&](at::IntArrayRef sizes) {
+    return at::randn(sizes).to(at::kBFloat16).to(precision);
+  };
+  const std::vector<int64_t> sizes{test.map[0], test.layers[0].inputs, test.map[1], test.map[2]};
+  const at::Tensor input = random_map(sizes).set_requires_grad(test.input_needs_gradient);
+  const at::Tensor residual =
+      test.has_residual ? random_map(sizes).set_requires_grad(true) : at::Tensor();
+
+  NamedTensors results{{"output", ops::conv_chain(input, chain, training, residual)}};
+  results["output"].backward(random_map(results["output"].sizes()));
+  if (test.input_needs_gradient) results["input"] = input.grad();
+  if (test.has_residual) results["residual"] = residual.grad();
+  for (const auto& [name, tensor, role] : parameters) {
+    results[name] = role == Role::statistic ? tensor.clone() : tensor.grad();
+  }
+  const c10::NoGradGuard no_gradients;
+  results["inference"] = ops::conv_chain(input, chain, false, residual);
+  return results;
+}
+
+void expect_reference_results(at::ScalarType precision, bool clamps, double tolerance) {
+  for (const Case& test : cases()) {
+    for (const bool training : {true, false}) {
+      const NamedTensors expected = run(test, training, at::kDouble, clamps);
+      // The next normalisation cancels some gradients, leaving only rounding to compare.
+      const double floor = expected.at(std::format("{}.norm.bias", test.layers.size() - 1))
+                               .abs()
+                               .mean()
+                               .item<double>();
+      for_each_instruction_set([&] {
+        for (const auto& [name, actual] : run(test, training, precision, clamps)) {
+          const bool may_cancel = name.ends_with("norm.bias") || name.ends_with("norm.weight");
+          EXPECT_LT(relative_error(actual, expected.at(name), may_cancel ? floor : 0), tolerance)
+              << test.name << (training ? ", training: " : ", frozen: ") << name;
+        }
+      });
+    }
+  }
+}
+
+TEST(ConvChain, MatchesItsReferenceInFp32) { expect_reference_results(at::kFloat, true, 2e-5); }
+
+TEST(ConvChain, MatchesItsReferenceInBf16) { expect_reference_results(at::kBFloat16, false, 2e-2); }
+
+// Rounding moves a few values across a clamp, and each of those changes its gradient entirely.
+TEST(ConvChain, ClampsAsItsReferenceInBf16) { expect_reference_results(at::kBFloat16, true, 0.2); }
+
+TEST(ConvChain, RepeatsExactly) {
+  const Case test = cases()[3];
+  const NamedTensors first = run(test, true, at::kFloat, true);
+  for (const auto& [name, again] : run(test, true, at::kFloat, true))
+    EXPECT_TRUE(again.equal(first.at(name))) << name;
+}
+
+TEST(MaxPool, MatchesItsReference) {
+  at::manual_seed(0);
+  for (const at::ScalarType precision : {at::kFloat, at::kBFloat16}) {
+    // Small whole numbers give ties, and sums that are exact in bf16.
+    const at::Tensor map = at::randint(9, {2, 21, 9, 12}).to(precision);
+    const at::Tensor gradient = at::randint(9, {2, 21, 5, 6}).to(precision);
+    const auto run_pool = [&](const auto& pool) {
+      const at::Tensor input = map.clone().set_requires_grad(true);
+      const at::Tensor pooled = pool(input);
+      pooled.backward(gradient);
+      return at::cat({pooled.flatten(), input.grad().flatten()});
+    };
+    const at::Tensor expected = run_pool(ops::reference::max_pool);
+    for_each_instruction_set([&] { EXPECT_TRUE(run_pool(ops::max_pool).equal(expected)); });
+  }
+}
+
+TEST(NormalizeImages, MatchesItsReference) {
+  const at::Tensor images = at::randint(256, {2, 90, 101, 3}, at::kByte);
+  for (const at::ScalarType precision : {at::kFloat, at::kBFloat16}) {
+    EXPECT_TRUE(
+        ops::normalize_images(images, {10, 20, 30}, {3, 5, 7}, precision)
+            .equal(ops::reference::normalize_images(images, {10, 20, 30}, {3, 5, 7}, precision)));
+  }
+}
+
+}  // namespace
+}  // namespace boxwright

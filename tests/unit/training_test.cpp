@@ -1,0 +1,93 @@
+#include "engine/batches.h"
+#include "engine/learner.h"
+#include "ops/dispatch.h"
+#include "tensor_support.h"
+
+namespace boxwright {
+namespace {
+
+TEST(Schedule, RisesToTheFullRateAndFallsToItsFinalShare) {
+  const ScheduleOptions schedule{0.1, 0.02};
+  EXPECT_DOUBLE_EQ(schedule.rate_share(0, 101), 0.1);
+  EXPECT_DOUBLE_EQ(schedule.rate_share(10, 101), 1);
+  EXPECT_NEAR(schedule.rate_share(55, 101), 0.51, 1e-12);
+  EXPECT_NEAR(schedule.rate_share(100, 101), 0.02, 1e-12);
+  EXPECT_DOUBLE_EQ(schedule.rate_share(0, 1), 1);
+}
+
+// A weight and a bias that start at 1, after steps with gradients of 3 and 4.
+std::pair<double, double> after_steps(const OptimizerOptions& options, int steps) {
+  Parameters parameters;
+  const Scope scope(parameters, 0);
+  const at::Tensor weight = (scope / "backbone").constant("weight", 1, 1, Role::weight);
+  const at::Tensor bias = scope.constant("bias", 1, 1, Role::offset);
+  Optimizer optimizer(parameters, options);
+  for (int step = 0; step < steps; ++step) {
+    (3 * weight + 4 * bias).sum().backward();
+    optimizer.step(/*rate_share=*/0.5);
+  }
+  return {weight.item<double>(), bias.item<double>()};
+}
+
+TEST(Optimizer, SgdClipsDecaysAndKeepsMomentum) {
+  const auto [weight, bias] =
+      after_steps({OptimizerOptions::Kind::sgd, 0.2, 0.5, 0.1, 0.9, /*clip_norm=*/1}, 2);
+  const double first = 0.6 + 0.1;
+  const double between = 1 - 0.05 * first;
+  EXPECT_NEAR(weight, between - 0.05 * (0.9 * first + 0.6 + 0.1 * between), 1e-6);
+  EXPECT_NEAR(bias, 1 - 0.1 * 0.8 * (1 + 1.9), 1e-6);
+}
+
+TEST(Optimizer, AdamwStepsByItsRateAndDecaysOnlyWeights) {
+  const auto [weight, bias] =
+      after_steps({OptimizerOptions::Kind::adamw, 0.2, 0.5, 0.1, 0.9, 0}, 2);
+  EXPECT_NEAR(weight, (0.995 - 0.05) * 0.995 - 0.05, 1e-6);
+  EXPECT_NEAR(bias, 0.8, 1e-6);
+}
+
+TEST(Average, ForgetsItsStartAndThenFollowsSlowly) {
+  const Parameters average{{"x", at::full({1}, 99.0)}};
+  update_average(average, {{"x", at::ones({1})}}, 1, 0.9);
+  EXPECT_FLOAT_EQ(average[0].tensor.item<float>(), 1);
+  update_average(average, {{"x", at::zeros({1})}}, 1000, 0.9);
+  EXPECT_FLOAT_EQ(average[0].tensor.item<float>(), 0.9F);
+}
+
+class DenseModel : public testing::Test {
+ protected:
+  NamedTensors loss_of(const std::vector<Object>& objects) const {
+    const Batch batch{images_,
+                      make_targets(std::array{objects, objects}, std::array<int64_t, 2>{})};
+    return network_.model->loss(network_.model->forward(batch, {true, at::kFloat}), batch.targets);
+  }
+
+ private:
+  Network network_{ModelOptions({}, Task::detection), /*classes=*/2, /*seed=*/0};
+  at::Tensor images_ = at::randint(256, {2, 64, 96, 3}, at::kByte);
+};
+
+TEST_F(DenseModel, LearnsOnlyBackgroundFromEmptyImages) {
+  const NamedTensors losses = loss_of({});
+  EXPECT_EQ(losses.at("box").item<double>(), 0);
+  EXPECT_GT(losses.at("class").item<double>(), 0);
+}
+
+TEST_F(DenseModel, IgnoresACrowdsOwnClassInsideIt) {
+  const auto class_loss = [&](const std::vector<Object>& crowds) {
+    return loss_of(crowds).at("class").item<double>();
+  };
+  const Box whole{0, 0, 96, 64};
+  EXPECT_NEAR(class_loss({{whole, 0, 0, true}}) / class_loss({}), 0.5, 0.1);
+  EXPECT_EQ(class_loss({{whole, 0, 0, true}, {whole, 0, 1, true}}), 0);
+}
+
+TEST_F(DenseModel, HasTheSameLossesThroughTheReferenceOperations) {
+  const std::vector<Object> objects{{{5, 8, 40, 30}, 0, 1}, {{50, 20, 9, 33}, 0, 0}};
+  const NamedTensors tuned = loss_of(objects);
+  const ops::ReferenceScope reference;
+  for (const auto& [name, value] : loss_of(objects))
+    EXPECT_LT(relative_error(tuned.at(name), value), 1e-4) << name;
+}
+
+}  // namespace
+}  // namespace boxwright

@@ -1,0 +1,94 @@
+"""Usage: lint.py [REVISION]. Runs the linters, after a build.
+
+Given a revision, clang-tidy reads only the sources that changed since then or include what did.
+"""
+
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+LINT_SETTINGS = {ROOT / ".clang-tidy", ROOT / "tools/lint.py"}
+
+
+def cpp_files() -> list[Path]:
+    files = [file for folder in ("src", "tests") for file in (ROOT / folder).rglob("*")]
+    return sorted(file for file in files if file.suffix in (".cpp", ".h"))
+
+
+def changed_since(revision: str) -> set[Path]:
+    listings = (["diff", "--name-only", revision], ["ls-files", "--others", "--exclude-standard"])
+    return {
+        ROOT / name
+        for listing in listings
+        for name in subprocess.check_output(["git", *listing], cwd=ROOT, text=True).splitlines()
+    }
+
+
+def with_includers(changed: set[Path]) -> set[Path]:
+    includes = {
+        file: {
+            folder / name
+            for name in re.findall(r'#include "(.+)"', file.read_text())
+            for folder in (ROOT / "src", file.parent)
+        }
+        for file in cpp_files()
+    }
+    while more := {file for file, named in includes.items() if named & changed} - changed:
+        changed = changed | more
+    return changed
+
+
+def flags_for_clang(command: str) -> list[str]:
+    """The build's flags, less GCC's precompiled header and with GCC's own standard library."""
+    without_header = re.sub(r"-Winvalid-pch|-include \S+cmake_pch\S+|-o \S+ -c \S+", "", command)
+    compiler, *flags = shlex.split(without_header)
+
+    def ask(option: str) -> str:
+        return subprocess.check_output([compiler, option], text=True).strip()
+
+    library = Path(ask("-print-libgcc-file-name")).parent
+    return [*flags, f"--gcc-install-dir={library}", f"--sysroot={ask('-print-sysroot')}"]
+
+
+def tidy(sources: list[Path]) -> bool:
+    entries = json.loads((ROOT / "build/compile_commands.json").read_text())
+    commands = {Path(entry["file"]): entry["command"] for entry in entries}
+
+    def check(source: Path) -> bool:
+        # A source that this build leaves out takes the flags of one beside it.
+        built = (
+            source if source in commands else next(f for f in commands if f.parent == source.parent)
+        )
+        command = ["clang-tidy", "--quiet", str(source), "--", *flags_for_clang(commands[built])]
+        result = subprocess.run(command, capture_output=True, text=True)
+        if result.returncode != 0:
+            print(result.stdout + result.stderr, flush=True)
+        return result.returncode == 0
+
+    print(f"clang-tidy: {len(sources)} sources", flush=True)
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        return all(list(pool.map(check, sources)))
+
+
+def main() -> int:
+    sources = [file for file in cpp_files() if file.suffix == ".cpp"]
+    if len(sys.argv) > 1 and not (changed := changed_since(sys.argv[1])) & LINT_SETTINGS:
+        sources = sorted(set(sources) & with_includers(changed))
+    quick_checks = [
+        ["clang-format", "--dry-run", "--Werror", *map(str, cpp_files())],
+        ["ruff", "check", "--quiet"],
+        ["ruff", "format", "--check", "--quiet"],
+        ["mypy", "--no-error-summary"],
+    ]
+    passed = [subprocess.run(command, cwd=ROOT).returncode == 0 for command in quick_checks]
+    return 0 if all(passed) and tidy(sources) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
