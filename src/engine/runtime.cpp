@@ -43,6 +43,8 @@ Runtime start_runtime(RuntimeOptions& options) {
   options.threads = runtime.threads;
   options.loader_threads = runtime.loader_threads;
 
+  // Huge pages for large tensors. No other thread runs yet.
+  ::setenv("THP_MEM_ALLOC_ENABLE", "1", /*overwrite=*/0);  // NOLINT(concurrency-mt-unsafe)
   // Arithmetic on denormals can be a hundred times slower. Threads made later inherit this.
   at::globalContext().setFlushDenormal(true);
   at::set_num_threads(threads);

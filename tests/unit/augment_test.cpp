@@ -48,7 +48,7 @@ TEST(Augmenter, KeepsBoxesOnTheirObjects) {
           });
         };
         const bool is_white = pixels.at<cv::Vec3b>(y, x)[0] > 200;
-        RC_ASSERT(is_white ? lies_within(0.5) : !lies_within(-1));
+        RC_ASSERT((is_white ? lies_within(0.5) : !lies_within(-1)));
       }
     }
   }));

@@ -116,6 +116,11 @@ struct Chain : torch::autograd::Function<Chain> {
 
 at::Tensor conv_chain(const at::Tensor& input, std::span<const ConvLayer> layers, bool training,
                       const at::Tensor& residual) {
+  const auto suits_kernels = [](const ConvLayer& layer) {
+    return layer.weight.size(0) % simd::kChannelStep == 0;
+  };
+  if (!std::ranges::all_of(layers, suits_kernels))
+    return reference::conv_chain(input, layers, training, residual);
   if (!at::GradMode::is_enabled()) {
     DeferredMap map = DeferredMap::identity(channels_last(input));
     for (const ConvLayer& layer : layers) map = run_layer(map, layer, training).output;

@@ -28,7 +28,8 @@ Kernel choose_kernel(const DeferredMap& input, const ConvLayer& layer, bool inpu
                       (size == 3 || size == 5) && layer.padding == size / 2 && layer.stride <= 2;
     return fits ? Kernel::depthwise : Kernel::library;
   }
-  const bool is_pointwise = size == 1 && layer.stride == 1 && layer.padding == 0;
+  const bool is_pointwise =
+      size == 1 && layer.stride == 1 && layer.padding == 0 && channels % simd::kChannelStep == 0;
   const bool is_stem = channels <= kMostImageChannels && input.is_identity && !input_needs_gradient;
   if (is_pointwise || is_stem) return Kernel::matrix;
   return suits_winograd(input.raw, layer) ? Kernel::winograd : Kernel::library;

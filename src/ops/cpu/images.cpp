@@ -65,6 +65,9 @@ at::Tensor normalize_images(const at::Tensor& images, at::ArrayRef<double> mean,
   return result;
 }
 
-at::Tensor max_pool(const at::Tensor& map) { return MaxPool::apply(channels_last(map)); }
+at::Tensor max_pool(const at::Tensor& map) {
+  if (map.size(1) % simd::kChannelStep != 0) return reference::max_pool(map);
+  return MaxPool::apply(channels_last(map));
+}
 
 }  // namespace boxwright::ops::cpu

@@ -7,6 +7,7 @@
 #define HWY_TARGET_INCLUDE "ops/cpu/simd/depthwise.cpp"
 #include <hwy/foreach_target.h>
 
+#include "ops/cpu/simd/lookahead.h"
 #include "ops/cpu/simd/rows-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -44,17 +45,147 @@ class LineRing {
   Scratch<float> values_;
 };
 
-// [channels, taps] becomes [taps, padded channels].
-Scratch<float> weights_by_tap(const Filter& filter, Index channels) {
-  const Index taps = filter.size * filter.size;
-  auto by_tap = Scratch<float>::zeros(taps * padded(channels));
-  for (Index c = 0; c < channels; ++c) {
-    for (Index tap = 0; tap < taps; ++tap) {
-      by_tap.data()[tap * padded(channels) + c] = filter.weights[c * taps + tap];
+// Weights lie with all the taps of one vector of channels together.
+template <Index kSize>
+constexpr Index tap_offset(Index first_channel, Index tap) {
+  return first_channel * kSize * kSize + tap * kLanes;
+}
+
+// A line's arithmetic fetches the lines that come next, a little at each step.
+template <Index kValues, class T>
+HWY_INLINE void fetch_next(const T*& values) {
+  BOXWRIGHT_UNROLL for (Index i = 0; i < kValues; i += kCacheLine / sizeof(T))
+      hwy::Prefetch(values + i);
+  values += kValues;
+}
+
+// Calls `work.block` over a line. `work` is a copy, so that no store can seem to change it.
+template <class Work>
+HWY_NOINLINE void walk_line(const Work& original, Index width, Index channels) {
+  constexpr Index kChannelsInCache = 96;  // Their weights stay in the L1 cache along the line.
+  Work work = original;
+  for (Index first = 0; first < channels; first += kChannelsInCache) {
+    const Index end = std::min(first + kChannelsInCache, channels);
+    Index x = 0;
+    for (; x + kWideBlock <= width; x += kWideBlock) {
+      for (Index c = first; c < end; c += kLanes) work.template block<kWideBlock>(x, c, kWideBlock);
+    }
+    for (; x < width; x += kNarrowBlock) {
+      for (Index c = first; c < end; c += kLanes)
+        work.template block<kNarrowBlock>(x, c, width - x);
     }
   }
-  return by_tap;
 }
+
+template <Index kSize>
+using Lines = std::array<const float*, kSize>;  // For each filter row; null outside the map.
+
+template <class T, Index kSize, Index kStride>
+struct ForwardLine {
+  Lines<kSize> lines;
+  const float* weights;
+  T* out;
+  Index channels;
+  RecentTotals totals;
+  const T* coming_input;
+  const T* coming_output;
+
+  template <Index kBlock>
+  HWY_INLINE void block(Index x, Index c, Index present) {
+    fetch_next<kBlock * kLanes * kStride * kStride>(coming_input);
+    fetch_next<kBlock * kLanes>(coming_output);
+    const Index stride = padded(channels);
+    Vector sums[kBlock];
+    BOXWRIGHT_UNROLL for (Vector& sum : sums) sum = hn::Zero(kFloats);
+    BOXWRIGHT_UNROLL for (Index ky = 0; ky < kSize; ++ky) {
+      if (lines[ky] == nullptr) continue;
+      Vector taps[kSize];
+      BOXWRIGHT_UNROLL for (Index kx = 0; kx < kSize; ++kx) {
+        taps[kx] = load(weights + tap_offset<kSize>(c, ky * kSize + kx));
+      }
+      const float* in = lines[ky] + (x * kStride - kSize / 2) * stride + c;
+      BOXWRIGHT_UNROLL for (Index i = 0; i < (kBlock - 1) * kStride + kSize; ++i) {
+        const Vector value = load(in + i * stride);
+        BOXWRIGHT_UNROLL for (Index kx = 0; kx < kSize; ++kx) {
+          const Index b = (i - kx) / kStride;
+          if (i >= kx && (i - kx) % kStride == 0 && b < kBlock) {
+            sums[b] = hn::MulAdd(taps[kx], value, sums[b]);
+          }
+        }
+      }
+    }
+    VectorTotals moments;
+    BOXWRIGHT_UNROLL for (Index b = 0; b < kBlock; ++b) {
+      if (b >= present) break;
+      store(sums[b], out + (x + b) * channels + c, channels - c);
+      moments.add({sums[b], sums[b]});
+    }
+    if (totals.plain != nullptr) moments.add_to(totals, c);
+  }
+};
+
+// A line of the input, since both of an input pixel's products are with the same output gradients.
+template <class T, Index kSize, Index kStride>
+struct BackwardLine {
+  Lines<kSize> lines;
+  const float* weights;
+  float* weight_sums;
+  Activated input;
+  const T* raw;
+  T* out;
+  RecentTotals totals;
+  std::array<const T*, 2> coming_input;  // Raw values and their gradient.
+  std::array<const T*, 2> coming_output;
+
+  template <Index kBlock>
+  HWY_INLINE void block(Index x, Index c, Index present) {
+    constexpr Index kPadding = kSize / 2;
+    BOXWRIGHT_UNROLL for (const T*& next : coming_input) fetch_next<kBlock * kLanes>(next);
+    BOXWRIGHT_UNROLL for (const T*& next : coming_output)
+        fetch_next<kBlock * kLanes / kStride>(next);
+    const Index channels = input.raw.channels;
+    const Index stride = padded(channels);
+    Vector values[kBlock];
+    Vector gradients[kBlock];
+    BOXWRIGHT_UNROLL for (Index b = 0; b < kBlock; ++b) {
+      gradients[b] = hn::Zero(kFloats);
+      values[b] = b < present ? activate(input, load(raw + (x + b) * channels + c, channels - c), c)
+                              : hn::Zero(kFloats);
+    }
+    BOXWRIGHT_UNROLL for (Index ky = 0; ky < kSize; ++ky) {
+      if (lines[ky] == nullptr) continue;
+      const Index first_tap = tap_offset<kSize>(c, ky * kSize);
+      Vector tap_sums[kSize];
+      BOXWRIGHT_UNROLL for (Index kx = 0; kx < kSize; ++kx) {
+        tap_sums[kx] = load(weight_sums + first_tap + kx * kLanes);
+      }
+      const float* from = lines[ky] + x / kStride * stride + c;
+      BOXWRIGHT_UNROLL
+      for (Index i = -(kPadding / kStride); i <= (kBlock - 1 + kPadding) / kStride; ++i) {
+        const Vector gradient = load(from + i * stride);
+        BOXWRIGHT_UNROLL for (Index kx = 0; kx < kSize; ++kx) {
+          const Index b = i * kStride + kx - kPadding;
+          if (b < 0 || b >= kBlock) continue;
+          gradients[b] =
+              hn::MulAdd(load(weights + first_tap + kx * kLanes), gradient, gradients[b]);
+          tap_sums[kx] = hn::MulAdd(values[b], gradient, tap_sums[kx]);
+        }
+      }
+      BOXWRIGHT_UNROLL for (Index kx = 0; kx < kSize; ++kx) {
+        store(tap_sums[kx], weight_sums + first_tap + kx * kLanes);
+      }
+    }
+    VectorTotals sums;
+    BOXWRIGHT_UNROLL for (Index b = 0; b < kBlock; ++b) {
+      if (b >= present) break;
+      const Index offset = (x + b) * channels + c;
+      const Summands terms{gated(gradients[b], values[b], input), load(raw + offset, channels - c)};
+      store(terms.value, out + offset, channels - c);
+      sums.add(terms);
+    }
+    if (totals.plain != nullptr) sums.add_to(totals, c);
+  }
+};
 
 template <class T, Index kSize, Index kStride>
 class Depthwise {
@@ -62,164 +193,102 @@ class Depthwise {
   static void run(const ForwardPass& pass) {
     const FeatureMap& input = pass.input.raw;
     const FeatureMap& output = pass.output;
-    const auto weights = weights_by_tap(pass.filter, input.channels);
-    run_tasks_with_totals(
-        output.batch * output.height, output.channels, pass.output_totals,
-        [&](Index /*task*/, Index begin, Index end, PartialTotals* totals) HWY_ATTR {
-          LineRing ring(input, kSize);
-          for (Index line = begin; line < end; ++line) {
-            Lines lines{};
-            for (Index ky = 0; ky < kSize; ++ky) {
-              const Index y = line % output.height * kStride + ky - kPadding;
-              if (y < 0 || y >= input.height) continue;
-              const Index source = line / output.height * input.height + y;
-              lines[ky] = ring.line(source, [&](Rows<float> rows) HWY_ATTR {
-                stage_activated<T>(pass.input, source * input.width, input.width, rows);
-              });
-            }
-            Index x = 0;
-            for (; x + kWideBlock <= output.width; x += kWideBlock) {
-              forward_block<kWideBlock>(lines, weights.data(), output, line, x);
-            }
-            for (; x < output.width; x += kNarrowBlock) {
-              forward_block<kNarrowBlock>(lines, weights.data(), output, line, x);
-            }
-            if (totals != nullptr) {
-              add_row_moments<T>(output, line * output.width, output.width, *totals);
-            }
-          }
-        });
+    const auto weights = interleaved_weights(pass.filter.weights, input.channels);
+    const auto run_lines = [&](Index /*task*/, Index begin, Index end,
+                               PartialTotals* totals) HWY_ATTR {
+      LineRing ring(input, kSize);
+      for (Index line = begin; line < end; ++line) {
+        const Index image_top = line / output.height * input.height;
+        const Index top = line % output.height * kStride - kPadding;
+        Lines<kSize> lines{};
+        for (Index y = std::max<Index>(top, 0); y < std::min(top + kSize, input.height); ++y) {
+          lines[y - top] = ring.line(image_top + y, [&](Rows<float> rows) HWY_ATTR {
+            stage_activated<T>(pass.input, (image_top + y) * input.width, input.width, rows);
+          });
+        }
+        const ForwardLine<T, kSize, kStride> work{lines,
+                                                  weights.data(),
+                                                  line_at(output, line),
+                                                  output.channels,
+                                                  recent_of(totals),
+                                                  line_at(input, image_top + top + kSize),
+                                                  line_at(output, line + 1)};
+        walk_line(work, output.width, output.channels);
+        if (totals != nullptr) totals->count_pixels(output.width);
+      }
+    };
+    run_tasks_with_totals(output.batch * output.height, output.channels, pass.output_totals,
+                          run_lines);
   }
 
-  // Walks the input, since both of an input pixel's products are with the same output gradients.
   static void run(const BackwardPass& pass) {
     const FeatureMap& input = pass.input.raw;
     const FeatureMap& output = pass.output_gradient.raw;
-    const auto weights = weights_by_tap(pass.filter, input.channels);
+    const auto weights = interleaved_weights(pass.filter.weights, input.channels);
     std::vector<Scratch<float>> sums(task_count(input.batch * input.height));
-    run_tasks_with_totals(
-        input.batch * input.height, input.channels, pass.input_totals,
-        [&](Index task, Index begin, Index end, PartialTotals* totals) HWY_ATTR {
-          sums[task] = Scratch<float>::zeros(kSize * kSize * padded(input.channels));
-          LineRing ring(output, kSize);
-          for (Index line = begin; line < end; ++line) {
-            Lines lines{};
-            for (Index ky = kSize - 1; ky >= 0; --ky) {
-              const Index y = line % input.height + kPadding - ky;
-              if (y < 0 || y % kStride != 0 || y / kStride >= output.height) continue;
-              const Index source = line / input.height * output.height + y / kStride;
-              lines[ky] = ring.line(source, [&](Rows<float> rows) HWY_ATTR {
-                stage_gradient<T>(pass.output_gradient, source * output.width, output.width, rows);
-              });
-            }
-            Index x = 0;
-            for (; x + kWideBlock <= input.width; x += kWideBlock) {
-              backward_block<kWideBlock>(lines, weights.data(), sums[task].data(), pass, line, x);
-            }
-            for (; x < input.width; x += kNarrowBlock) {
-              backward_block<kNarrowBlock>(lines, weights.data(), sums[task].data(), pass, line, x);
-            }
-            if (totals != nullptr) {
-              gate_input_gradient<T>(pass, line * input.width, input.width, *totals);
-            }
-          }
-        });
+    const auto run_lines = [&](Index task, Index begin, Index end, PartialTotals* totals) HWY_ATTR {
+      sums[task] = Scratch<float>::zeros(kTaps * padded(input.channels));
+      LineRing ring(output, kSize);
+      for (Index line = begin; line < end; ++line) {
+        const Index image_top = line / input.height * output.height;
+        const Index bottom = line % input.height + kPadding;
+        Lines<kSize> lines{};
+        for (Index ky = kSize - 1; ky >= 0; --ky) {
+          const Index y = bottom - ky;
+          if (y < 0 || y % kStride != 0 || y / kStride >= output.height) continue;
+          const Index source = image_top + y / kStride;
+          lines[ky] = ring.line(source, [&](Rows<float> rows) HWY_ATTR {
+            stage_gradient<T>(pass.output_gradient, source * output.width, output.width, rows);
+          });
+        }
+        const Index coming = image_top + bottom / kStride + 1;
+        const BackwardLine<T, kSize, kStride> work{
+            lines,
+            weights.data(),
+            sums[task].data(),
+            pass.input,
+            line_at(input, line),
+            line_at(pass.input_gradient, line),
+            recent_of(totals),
+            {line_at(input, line + 1), line_at(pass.input_gradient, line + 1)},
+            {line_at(output, coming), line_at(pass.output_gradient.gated, coming)}};
+        walk_line(work, input.width, input.channels);
+        if (totals != nullptr) totals->count_pixels(input.width);
+      }
+    };
+    run_tasks_with_totals(input.batch * input.height, input.channels, pass.input_totals, run_lines);
     write_weight_gradient(sums, input.channels, pass.weight_gradient);
   }
 
  private:
   static constexpr Index kPadding = kSize / 2;
-  using Lines = std::array<const float*, kSize>;  // For each filter row; null outside the map.
+  static constexpr Index kTaps = kSize * kSize;
 
-  template <Index kBlock>
-  static HWY_INLINE void forward_block(const Lines& lines, const float* weights,
-                                       const FeatureMap output, Index line, Index x) {
-    const Index channels = output.channels;
-    const Index stride = padded(channels);
-    T* const out = pixel_at<T>(output, line * output.width + x);
-    for (Index c = 0; c < channels; c += kLanes) {
-      Vector sums[kBlock];
-      BOXWRIGHT_UNROLL for (Vector& sum : sums) sum = hn::Zero(kFloats);
-      for (Index ky = 0; ky < kSize; ++ky) {
-        if (lines[ky] == nullptr) continue;
-        Vector taps[kSize];
-        BOXWRIGHT_UNROLL for (Index kx = 0; kx < kSize; ++kx) {
-          taps[kx] = load(weights + (ky * kSize + kx) * stride + c);
-        }
-        const float* in = lines[ky] + (x * kStride - kPadding) * stride + c;
-        BOXWRIGHT_UNROLL for (Index i = 0; i < (kBlock - 1) * kStride + kSize; ++i) {
-          const Vector value = load(in + i * stride);
-          BOXWRIGHT_UNROLL for (Index kx = 0; kx < kSize; ++kx) {
-            const Index b = (i - kx) / kStride;
-            if (i >= kx && (i - kx) % kStride == 0 && b < kBlock) {
-              sums[b] = hn::MulAdd(taps[kx], value, sums[b]);
-            }
-          }
-        }
-      }
-      BOXWRIGHT_UNROLL for (Index b = 0; b < kBlock; ++b) {
-        if (kBlock == kWideBlock || x + b < output.width) {
-          store(sums[b], out + b * channels + c, channels - c);
-        }
-      }
-    }
+  static T* line_at(const FeatureMap& map, Index line) {
+    return pixel_at<T>(map, line * map.width);
   }
 
-  template <Index kBlock>
-  static HWY_INLINE void backward_block(const Lines& lines, const float* weights,
-                                        float* weight_sums, const BackwardPass& pass, Index line,
-                                        Index x) {
-    const Activated input = pass.input;
-    const Index channels = input.raw.channels;
-    const Index stride = padded(channels);
-    const Index present = kBlock == kWideBlock ? kBlock : input.raw.width - x;
-    const T* const raw = pixel_at<T>(input.raw, line * input.raw.width + x);
-    T* const out = pixel_at<T>(pass.input_gradient, line * input.raw.width + x);
-    for (Index c = 0; c < channels; c += kLanes) {
-      Vector values[kBlock];
-      Vector gradients[kBlock];
-      BOXWRIGHT_UNROLL for (Index b = 0; b < kBlock; ++b) {
-        gradients[b] = hn::Zero(kFloats);
-        values[b] = b < present ? activate(input, load(raw + b * channels + c, channels - c), c)
-                                : hn::Zero(kFloats);
-      }
-      for (Index ky = 0; ky < kSize; ++ky) {
-        if (lines[ky] == nullptr) continue;
-        const Index first_tap = ky * kSize * stride + c;
-        Vector taps[kSize];
-        Vector tap_sums[kSize];
-        BOXWRIGHT_UNROLL for (Index kx = 0; kx < kSize; ++kx) {
-          taps[kx] = load(weights + first_tap + kx * stride);
-          tap_sums[kx] = load(weight_sums + first_tap + kx * stride);
-        }
-        const float* from = lines[ky] + x / kStride * stride + c;
-        BOXWRIGHT_UNROLL
-        for (Index i = -(kPadding / kStride); i <= (kBlock - 1 + kPadding) / kStride; ++i) {
-          const Vector gradient = load(from + i * stride);
-          BOXWRIGHT_UNROLL for (Index kx = 0; kx < kSize; ++kx) {
-            const Index b = i * kStride + kx - kPadding;
-            if (b < 0 || b >= kBlock) continue;
-            gradients[b] = hn::MulAdd(taps[kx], gradient, gradients[b]);
-            tap_sums[kx] = hn::MulAdd(values[b], gradient, tap_sums[kx]);
-          }
-        }
-        BOXWRIGHT_UNROLL for (Index kx = 0; kx < kSize; ++kx) {
-          store(tap_sums[kx], weight_sums + first_tap + kx * stride);
-        }
-      }
-      BOXWRIGHT_UNROLL for (Index b = 0; b < kBlock; ++b) {
-        if (b < present) store(gradients[b], out + b * channels + c, channels - c);
+  static RecentTotals recent_of(const PartialTotals* totals) {
+    return totals != nullptr ? totals->recent() : RecentTotals();
+  }
+
+  static Scratch<float> interleaved_weights(const float* weights, Index channels) {
+    auto result = Scratch<float>::zeros(kTaps * padded(channels));
+    for (Index c = 0; c < channels; ++c) {
+      for (Index tap = 0; tap < kTaps; ++tap) {
+        result.data()[tap_offset<kSize>(c - c % kLanes, tap) + c % kLanes] =
+            weights[c * kTaps + tap];
       }
     }
+    return result;
   }
 
   static void write_weight_gradient(const std::vector<Scratch<float>>& sums, Index channels,
                                     float* gradient) {
-    constexpr Index kTaps = kSize * kSize;
     for (Index tap = 0; tap < kTaps; ++tap) {
       for (Index c = 0; c < channels; c += kLanes) {
         float lanes[kLanes];
-        store(sum_over_tasks(sums, tap * padded(channels) + c), lanes);
+        store(sum_over_tasks(sums, tap_offset<kSize>(c, tap)), lanes);
         for (Index i = 0; i < std::min(kLanes, channels - c); ++i) {
           gradient[(c + i) * kTaps + tap] = lanes[i];
         }

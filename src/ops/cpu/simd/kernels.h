@@ -15,6 +15,9 @@ using Index = int64_t;
 // Every per-channel array is padded with zeros to this many floats, the widest vector.
 constexpr Index kChannelPadding = 16;
 
+// Maps have a multiple of this many channels, except for a network's input.
+constexpr Index kChannelStep = 8;
+
 constexpr Index divide_up(Index value, Index step) { return (value + step - 1) / step; }
 constexpr Index round_up(Index value, Index step) { return divide_up(value, step) * step; }
 constexpr Index padded(Index channels) { return round_up(channels, kChannelPadding); }

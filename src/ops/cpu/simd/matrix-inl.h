@@ -6,6 +6,7 @@
 #define BOXWRIGHT_SIMD_MATRIX_INL_H
 #endif
 
+#include "ops/cpu/simd/lookahead.h"
 #include "ops/cpu/simd/rows-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -51,7 +52,9 @@ struct ProductShape {
 
 enum class Update : uint8_t { replace, add };
 
-constexpr Index kBlockRows = kManyRegisters ? 8 : 4;
+// As many rows as there are registers for.
+template <Index kVectors>
+constexpr Index kRowsFor = kManyRegisters ? 8 : std::min<Index>(12 / kVectors, 8);
 
 template <class T>
 HWY_INLINE Vector multiply_add(WordVector left, WordVector right, Vector sum) {
@@ -69,6 +72,7 @@ HWY_INLINE Vector multiply_add(WordVector left, WordVector right, Vector sum) {
 // One block of the product, held in registers. Rows past the end repeat the last and are dropped.
 template <class T, Index kVectors, Update kUpdate, class Out>
 HWY_INLINE void multiply_block(Left left, Right right, ProductShape shape, Rows<Out> out) {
+  constexpr Index kBlockRows = kRowsFor<kVectors>;
   const Word* rows[kBlockRows];
   Vector sums[kBlockRows][kVectors];
   BOXWRIGHT_UNROLL for (Index r = 0; r < kBlockRows; ++r) {
@@ -99,39 +103,43 @@ HWY_INLINE void multiply_block(Left left, Right right, ProductShape shape, Rows<
 }
 
 template <class T, Index kVectors, Update kUpdate, class Out>
-HWY_NOINLINE void multiply_panel(Left left, Right right, ProductShape shape, Rows<Out> out) {
+HWY_NOINLINE void multiply_panel(Left left, Right right, ProductShape shape, Rows<Out> out,
+                                 Lookahead& lookahead) {
+  constexpr Index kBlockRows = kRowsFor<kVectors>;
+  const Index lines = lookahead.lines_for(kBlockRows * kVectors * kLanes * shape.depth);
   for (; shape.rows > 0; shape.rows -= kBlockRows) {
+    lookahead.fetch(lines);
     multiply_block<T, kVectors, kUpdate>(left, right, shape, out);
     left.data += kBlockRows * left.row_stride;
     out.data += kBlockRows * out.stride;
   }
 }
 
+// The lookahead's work is counted in products of words.
 template <class T, Update kUpdate, class Out>
-void multiply(Left left, Right right, ProductShape shape, Rows<Out> out) {
+void multiply(Left left, Right right, ProductShape shape, Rows<Out> out, Lookahead& lookahead) {
   while (shape.columns > 0) {
     // Four vectors go as two and two: a panel of one waits on its loads.
     const Index remaining = divide_up(shape.columns, kLanes);
     const Index vectors = remaining == 4 ? 2 : std::min<Index>(remaining, 3);
-    if (vectors == 3) multiply_panel<T, 3, kUpdate>(left, right, shape, out);
-    if (vectors == 2) multiply_panel<T, 2, kUpdate>(left, right, shape, out);
-    if (vectors == 1) multiply_panel<T, 1, kUpdate>(left, right, shape, out);
+    if (vectors == 3) multiply_panel<T, 3, kUpdate>(left, right, shape, out, lookahead);
+    if (vectors == 2) multiply_panel<T, 2, kUpdate>(left, right, shape, out, lookahead);
+    if (vectors == 1) multiply_panel<T, 1, kUpdate>(left, right, shape, out, lookahead);
     shape.columns -= vectors * kLanes;
     right.data += vectors * kLanes;
     out.data += vectors * kLanes;
   }
 }
 
-// Lays rows out as words that run down the columns. A missing last row counts as zeros.
+// Lays rows of whole vectors out as words that run down the columns. A missing last row is zeros.
 template <class T>
 HWY_INLINE void pair_rows(Rows<T> from, Index rows, Index columns, Rows<Word> to) {
   for (Index row = 0; row < rows; row += kPerWord<T>, to.data += to.stride) {
     const T* upper = from.data + row * from.stride;
     for (Index c = 0; c < columns; c += kLanes) {
-      WordVector words = hn::BitCast(kWords, load(upper + c, columns - c));
+      WordVector words = hn::BitCast(kWords, load(upper + c));
       if constexpr (kPerWord<T> == 2) {
-        const Vector lower =
-            row + 1 < rows ? load(upper + from.stride + c, columns - c) : hn::Zero(kFloats);
+        const Vector lower = row + 1 < rows ? load(upper + from.stride + c) : hn::Zero(kFloats);
         words = hn::Or(hn::ShiftRight<16>(words), hn::BitCast(kWords, lower));
       }
       hn::StoreU(words, kWords, to.data + c);
@@ -222,17 +230,24 @@ class WeightGradientProduct {
         paired_gradient_(1, words_for<T>(most_rows), outputs),
         paired_input_(1, words_for<T>(most_rows), inputs) {}
 
-  // The first run replaces the sums, which spares clearing them.
-  void run(Rows<T> gradient, Rows<T> input, Index rows, Rows<float> sums, bool is_first) const {
-    pair_rows(gradient, rows, outputs_, paired_gradient_[0]);
-    pair_rows(input, rows, inputs_, paired_input_[0]);
+  // The first run replaces the sums, which spares clearing them. Rows must hold whole vectors.
+  void run(Rows<T> gradient, Rows<T> input, Index rows, Rows<float> sums, bool is_first,
+           Lookahead& lookahead) const {
     const ProductShape shape{outputs_, round_up(inputs_, kLanes), words_for<T>(rows)};
     const auto product =
         is_first ? multiply<T, Update::replace, float> : multiply<T, Update::add, float>;
-    product(transposed(paired_gradient_[0]), paired_input_[0], shape, sums);
+    product(transposed(as_words(gradient, rows, outputs_, paired_gradient_)),
+            as_words(input, rows, inputs_, paired_input_), shape, sums, lookahead);
   }
 
  private:
+  static Rows<Word> as_words(Rows<T> from, Index rows, Index columns,
+                             const MatrixStack<Word>& paired) {
+    if constexpr (kPerWord<T> == 1) return {reinterpret_cast<Word*>(from.data), from.stride};
+    pair_rows(from, rows, columns, paired[0]);
+    return paired[0];
+  }
+
   Index outputs_;
   Index inputs_;
   MatrixStack<Word> paired_gradient_;

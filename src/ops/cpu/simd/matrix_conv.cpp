@@ -22,13 +22,18 @@ Index patch_size(const Activated& input, const Filter& filter) {
   return filter.size * filter.size * input.raw.channels;
 }
 
+bool is_pointwise(const Activated& input, const Filter& filter) {
+  return filter.size == 1 && filter.stride == 1 && filter.padding == 0 &&
+         input.raw.channels % kChannelStep == 0;
+}
+
 template <class T>
 MatrixStack<Word> pack(const Filter& filter, Index outputs, Index inputs, SumOver sum_over) {
   return pack_weights<T>(1, outputs, inputs, sum_over,
                          [&](Index output, T* row, Index /*matrix_size*/) HWY_ATTR {
                            const float* weights = filter.weights + output * inputs;
                            for (Index i = 0; i < inputs; i += kLanes) {
-                             store(load(weights + i, inputs - i), row + i);
+                             store(load<1>(weights + i, inputs - i), row + i);
                            }
                          });
 }
@@ -45,9 +50,9 @@ class PatchRows {
 
   Rows<T> read(Index first, Index count) const {
     const Index channels = input_.raw.channels;
-    if (filter_.size > 1 || filter_.stride > 1 || filter_.padding > 0) {
+    if (!is_pointwise(input_, filter_)) {
       gather(first, count);
-    } else if (input_.is_identity && channels % kPerWord<T> == 0) {
+    } else if (input_.is_identity && channels % kLanes == 0) {
       return {pixel_at<T>(input_.raw, first), channels};
     } else {
       stage_activated<T>(input_, first, count, staged_[0]);
@@ -114,12 +119,55 @@ void forward(const ForwardPass& pass) {
         const PatchRows<T> patches(pass.input, pass.filter, pass.output, tile);
         for (Index first = begin; first < end; first += tile) {
           const Index count = std::min(tile, end - first);
+          const Index coming = std::min(tile, end - first - count);
+          Lookahead lookahead;
+          if (is_pointwise(pass.input, pass.filter))
+            lookahead.add(pass.input.raw, first + count, coming);
+          lookahead.add(pass.output, first + count, coming);
+          lookahead.spread_over(count * outputs * words_for<T>(inputs));
           multiply<T, Update::replace>(left_of(patches.read(first, count)), weights[0],
                                        {count, outputs, words_for<T>(inputs)},
-                                       Rows<T>{pixel_at<T>(pass.output, first), outputs});
+                                       Rows<T>{pixel_at<T>(pass.output, first), outputs},
+                                       lookahead);
           if (totals != nullptr) add_row_moments<T>(pass.output, first, count, *totals);
         }
       });
+}
+
+// One task's pixels. `weights` is empty if the input needs no gradient.
+template <class T>
+void backward_run(const BackwardPass& pass, const std::optional<MatrixStack<Word>>& weights,
+                  Index begin, Index end, Rows<float> weight_sums, PartialTotals* totals) {
+  const FeatureMap& output = pass.output_gradient.raw;
+  const Index inputs = patch_size(pass.input, pass.filter);
+  const Index outputs = output.channels;
+  const Index tile = tile_pixels(inputs, outputs);
+  const PatchRows<T> patches(pass.input, pass.filter, output, tile);
+  const MatrixStack<T> gradient(1, tile, outputs);
+  const WeightGradientProduct<T> product(tile, outputs, inputs);
+  for (Index first = begin; first < end; first += tile) {
+    const Index count = std::min(tile, end - first);
+    const Index coming = std::min(tile, end - first - count);
+    Lookahead lookahead;
+    lookahead.add(pass.input_gradient, first, count);
+    lookahead.add(pass.output_gradient.gated, first + count, coming);
+    lookahead.add(output, first + count, coming);
+    if (is_pointwise(pass.input, pass.filter)) lookahead.add(pass.input.raw, first + count, coming);
+    lookahead.spread_over((weights ? 2 : 1) * count * outputs * words_for<T>(inputs));
+
+    stage_gradient<T>(pass.output_gradient, first, count, gradient[0]);
+    product.run(gradient[0], patches.read(first, count), count, weight_sums, first == begin,
+                lookahead);
+    if (!weights) continue;
+    T* const of_input = pixel_at<T>(pass.input_gradient, 0);
+    multiply<T, Update::replace>(left_of(gradient[0]), (*weights)[0],
+                                 {count, inputs, words_for<T>(outputs)},
+                                 Rows<T>{of_input + first * inputs, inputs}, lookahead);
+    if (totals != nullptr) {
+      gate_rows(of_input, pass.input, pixel_at<T>(pass.input.raw, 0), of_input, first, count,
+                *totals);
+    }
+  }
 }
 
 template <class T>
@@ -127,7 +175,6 @@ void backward(const BackwardPass& pass) {
   const FeatureMap& output = pass.output_gradient.raw;
   const Index inputs = patch_size(pass.input, pass.filter);
   const Index outputs = output.channels;
-  const Index tile = tile_pixels(inputs, outputs);
   const Index sums_stride = spread_stride(inputs);
   std::optional<MatrixStack<Word>> weights;
   if (pass.input_gradient.data != nullptr) {
@@ -138,29 +185,15 @@ void backward(const BackwardPass& pass) {
   run_tasks_with_totals(output.pixels(), inputs, pass.input_totals,
                         [&](Index task, Index begin, Index end, PartialTotals* totals) HWY_ATTR {
                           sums[task] = Scratch<float>(outputs * sums_stride);
-                          const PatchRows<T> patches(pass.input, pass.filter, output, tile);
-                          const MatrixStack<T> gradient(1, tile, outputs);
-                          const WeightGradientProduct<T> product(tile, outputs, inputs);
-                          for (Index first = begin; first < end; first += tile) {
-                            const Index count = std::min(tile, end - first);
-                            stage_gradient<T>(pass.output_gradient, first, count, gradient[0]);
-                            product.run(gradient[0], patches.read(first, count), count,
-                                        {sums[task].data(), sums_stride}, first == begin);
-                            if (!weights) continue;
-                            multiply<T, Update::replace>(
-                                left_of(gradient[0]), (*weights)[0],
-                                {count, inputs, words_for<T>(outputs)},
-                                Rows<T>{pixel_at<T>(pass.input_gradient, first), inputs});
-                            if (totals != nullptr)
-                              gate_input_gradient<T>(pass, first, count, *totals);
-                          }
+                          backward_run<T>(pass, weights, begin, end,
+                                          {sums[task].data(), sums_stride}, totals);
                         });
 
   run_tasks(outputs, [&](Index /*task*/, Index begin, Index end) HWY_ATTR {
     for (Index row = begin; row < end; ++row) {
       for (Index i = 0; i < inputs; i += kLanes) {
-        store(sum_over_tasks(sums, row * sums_stride + i), pass.weight_gradient + row * inputs + i,
-              inputs - i);
+        store<1>(sum_over_tasks(sums, row * sums_stride + i),
+                 pass.weight_gradient + row * inputs + i, inputs - i);
       }
     }
   });

@@ -14,6 +14,9 @@
 #undef BOXWRIGHT_UNROLL
 #define BOXWRIGHT_UNROLL _Pragma("GCC unroll 32")
 
+#undef BOXWRIGHT_INLINE_LAMBDA
+#define BOXWRIGHT_INLINE_LAMBDA HWY_ATTR __attribute__((always_inline))
+
 // Calls a function template for the element type of a map.
 #undef BOXWRIGHT_FOR_ELEMENT
 #define BOXWRIGHT_FOR_ELEMENT(map, function, ...)                          \
@@ -31,12 +34,13 @@ constexpr Floats kFloats;
 constexpr Index kLanes = hn::MaxLanes(kFloats);
 constexpr bool kManyRegisters = HWY_TARGET <= HWY_AVX3 || HWY_ARCH_ARM_A64;
 
-// Loads and stores convert to and from fp32, and touch no more than `count` values.
-template <class T>
+// Loads and stores convert to and from fp32, and touch no more than `count` values. That is a
+// multiple of kStep, so up to that width every vector is whole, and no test is compiled.
+template <Index kStep = kChannelStep, class T>
 HWY_INLINE Vector load(const T* from, Index count = kLanes) {
   const hn::Rebind<T, Floats> tag;
-  const auto values =
-      HWY_LIKELY(count >= kLanes) ? hn::LoadU(tag, from) : hn::LoadN(tag, from, count);
+  const bool is_whole = kLanes <= kStep || HWY_LIKELY(count >= kLanes);
+  const auto values = is_whole ? hn::LoadU(tag, from) : hn::LoadN(tag, from, count);
   if constexpr (hwy::IsSame<T, float>()) {
     return values;
   } else {
@@ -44,7 +48,7 @@ HWY_INLINE Vector load(const T* from, Index count = kLanes) {
   }
 }
 
-template <class T>
+template <Index kStep = kChannelStep, class T>
 HWY_INLINE void store(Vector values, T* to, Index count = kLanes) {
   const hn::Rebind<T, Floats> tag;
   hn::Vec<decltype(tag)> converted;
@@ -53,7 +57,7 @@ HWY_INLINE void store(Vector values, T* to, Index count = kLanes) {
   } else {
     converted = hn::DemoteTo(tag, values);
   }
-  if (HWY_LIKELY(count >= kLanes)) {
+  if (kLanes <= kStep || HWY_LIKELY(count >= kLanes)) {
     hn::StoreU(converted, tag, to);
   } else {
     hn::StoreN(converted, tag, to, count);
@@ -121,6 +125,32 @@ struct Summands {
   Vector raw;
 };
 
+// One vector of channels' part in the totals, while it is in registers.
+struct VectorTotals {
+  Vector plain;
+  Vector times_raw;
+
+  // Written out, since GCC compiles an implicit constructor for no instruction set.
+  HWY_INLINE VectorTotals() : plain(hn::Zero(kFloats)), times_raw(hn::Zero(kFloats)) {}
+
+  HWY_INLINE void add(Summands terms) {
+    plain = hn::Add(plain, terms.value);
+    times_raw = hn::MulAdd(terms.value, terms.raw, times_raw);
+  }
+
+  HWY_INLINE void add_to(RecentTotals totals, Index channel) const {
+    store(hn::Add(load(totals.plain + channel), plain), totals.plain + channel);
+    store(hn::Add(load(totals.times_raw + channel), times_raw), totals.times_raw + channel);
+  }
+};
+
+// `level` is the value before the clamp, or after it: they lie on the same side of each bound.
+HWY_INLINE Vector gated(Vector gradient, Vector level, const Activated& gate) {
+  return hn::IfThenElseZero(hn::And(hn::Gt(level, hn::Set(kFloats, gate.low)),
+                                    hn::Lt(level, hn::Set(kFloats, gate.high))),
+                            gradient);
+}
+
 // Adds `summands(offset, channel, count)` over a run of pixels to the totals. It goes down a few
 // pixels at a time: enough to keep the sums in registers, few enough to walk memory nearly in
 // order.
@@ -128,20 +158,15 @@ template <class Source>
 HWY_INLINE void add_to_totals(Index first, Index count, Index channels, PartialTotals& totals,
                               const Source& summands) {
   constexpr Index kStrip = 16;
-  float* const plain_sums = totals.plain();
-  float* const raw_sums = totals.times_raw();
+  const RecentTotals recent = totals.recent();
   for (Index top = first; top < first + count; top += kStrip) {
     const Index bottom = std::min(top + kStrip, first + count);
     for (Index c = 0; c < channels; c += kLanes) {
-      Vector plain = hn::Zero(kFloats);
-      Vector times_raw = hn::Zero(kFloats);
+      VectorTotals sums;
       for (Index offset = top * channels + c; offset < bottom * channels; offset += channels) {
-        const Summands terms = summands(offset, c, channels - c);
-        plain = hn::Add(plain, terms.value);
-        times_raw = hn::MulAdd(terms.value, terms.raw, times_raw);
+        sums.add(summands(offset, c, channels - c));
       }
-      store(hn::Add(load(plain_sums + c), plain), plain_sums + c);
-      store(hn::Add(load(raw_sums + c), times_raw), raw_sums + c);
+      sums.add_to(recent, c);
     }
     totals.count_pixels(bottom - top);
   }
@@ -153,34 +178,25 @@ HWY_INLINE void add_row_moments(const FeatureMap& map, Index first, Index count,
                                 PartialTotals& totals) {
   const T* raw = pixel_at<T>(map, 0);
   add_to_totals(first, count, map.channels, totals,
-                [raw](Index offset, Index /*channel*/, Index lanes) HWY_ATTR {
+                [raw](Index offset, Index /*channel*/, Index lanes) BOXWRIGHT_INLINE_LAMBDA {
                   const Vector value = load(raw + offset, lanes);
                   return Summands{value, value};
                 });
 }
 
+// `out` may be `gradient`, or null.
 template <class T>
-HWY_INLINE void gate_rows(const T* gradient, const Activated gate, const T* raw, T* gated,
+HWY_INLINE void gate_rows(const T* gradient, const Activated gate, const T* raw, T* out,
                           Index first, Index count, PartialTotals& totals) {
   const T* gate_values = pixel_at<T>(gate.raw, 0);
   add_to_totals(first, count, gate.raw.channels, totals,
-                [=](Index offset, Index channel, Index lanes) HWY_ATTR {
+                [=](Index offset, Index channel, Index lanes) BOXWRIGHT_INLINE_LAMBDA {
                   const Vector level = normalize(gate, load(gate_values + offset, lanes), channel);
-                  const auto open = hn::And(hn::Gt(level, hn::Set(kFloats, gate.low)),
-                                            hn::Lt(level, hn::Set(kFloats, gate.high)));
-                  const Vector value = hn::IfThenElseZero(open, load(gradient + offset, lanes));
-                  const Vector raw_value = load(raw + offset, lanes);
-                  if (gated != nullptr) store(value, gated + offset, lanes);
-                  return Summands{value, raw_value};
+                  const Summands terms{gated(load(gradient + offset, lanes), level, gate),
+                                       load(raw + offset, lanes)};
+                  if (out != nullptr) store(terms.value, out + offset, lanes);
+                  return terms;
                 });
-}
-
-// Gates, in place, the part of an input's gradient that a convolution has just written.
-template <class T>
-HWY_INLINE void gate_input_gradient(const BackwardPass& pass, Index first, Index count,
-                                    PartialTotals& totals) {
-  T* gradient = pixel_at<T>(pass.input_gradient, 0);
-  gate_rows(gradient, pass.input, pixel_at<T>(pass.input.raw, 0), gradient, first, count, totals);
 }
 
 // The sum over all tasks' buffers of the vector at an offset.

@@ -30,6 +30,11 @@ class Scratch {
   hwy::AlignedFreeUniquePtr<T[]> data_;
 };
 
+struct RecentTotals {
+  float* plain = nullptr;
+  float* times_raw = nullptr;
+};
+
 // One task's share of ChannelTotals. Vector code adds to floats, which move into doubles often
 // enough that a variance keeps its digits beside a large mean.
 class PartialTotals {
@@ -39,8 +44,7 @@ class PartialTotals {
         recent_(Scratch<float>::zeros(2 * stride_)),
         settled_(2 * stride_) {}
 
-  float* plain() const { return recent_.data(); }
-  float* times_raw() const { return recent_.data() + stride_; }
+  RecentTotals recent() const { return {recent_.data(), recent_.data() + stride_}; }
 
   void count_pixels(Index pixels) {
     constexpr Index kPixelsInFloats = 512;

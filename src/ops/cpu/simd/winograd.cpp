@@ -168,13 +168,14 @@ void convolve(const FeatureMap& from, const float* weights, SumOver sum_over,
   run_tasks(tile_count(to), [&](Index /*task*/, Index begin, Index end) HWY_ATTR {
     const MatrixStack<T> factors(kPoints, block, from.channels);
     const MatrixStack<float> products(kPoints, block, to.channels);
+    Lookahead nothing;
     for (Index first = begin; first < end; first += block) {
       const Index count = std::min(block, end - first);
       transform_tiles<InputTransform>(from, first, count, factors);
       for (Index point = 0; point < kPoints; ++point) {
         multiply<T, Update::replace>(left_of(factors[point]), filters[point],
                                      {count, to.channels, words_for<T>(from.channels)},
-                                     products[point]);
+                                     products[point], nothing);
       }
       write_tiles<T>(products, first, count, to);
     }
@@ -194,13 +195,14 @@ void weight_gradient(const FeatureMap& input, const FeatureMap& output_gradient,
     const MatrixStack<T> factors(kPoints, block, inputs);
     const MatrixStack<T> gradients(kPoints, block, outputs);
     const WeightGradientProduct<T> product(block, outputs, inputs);
+    Lookahead nothing;
     for (Index first = begin; first < end; first += block) {
       const Index count = std::min(block, end - first);
       transform_tiles<InputTransform>(input, first, count, factors);
       transform_tiles<OutputAdjoint>(output_gradient, first, count, gradients);
       for (Index point = 0; point < kPoints; ++point) {
         product.run(gradients[point], factors[point], count,
-                    {sums[task].data() + point * point_stride, stride}, first == begin);
+                    {sums[task].data() + point * point_stride, stride}, first == begin, nothing);
       }
     }
   });
