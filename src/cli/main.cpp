@@ -1,5 +1,9 @@
 #include <c10/util/Exception.h>
 
+#ifdef BOXWRIGHT_TCMALLOC
+#include <gperftools/malloc_extension.h>
+#endif
+
 #include <iostream>
 
 #include "cli/commands.h"
@@ -27,6 +31,10 @@ ExitStatus fail_unexpectedly(std::string_view what) {
 }  // namespace
 
 int main(int count, char** arguments) {
+#ifdef BOXWRIGHT_TCMALLOC
+  MallocExtension::instance()->SetMemoryReleaseRate(0);  // The next step needs it all again.
+#endif
+
   try {
     const ExitStatus status = boxwright::cli::run(count, arguments);
     return std::cout.flush() ? status : fail("Cannot write to standard output. Is the disk full?");

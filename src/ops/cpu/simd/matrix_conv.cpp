@@ -12,11 +12,9 @@ HWY_BEFORE_NAMESPACE();
 namespace boxwright::ops::simd::HWY_NAMESPACE {
 namespace {
 
-// Pixels in a tile: enough to repay a pass over the weights, few enough to stay in the L2 cache.
-Index tile_pixels(Index inputs, Index outputs) {
-  constexpr Index kTileValues = 24 * 1024;
-  return std::clamp(round_up(kTileValues / (inputs + outputs), 16), Index{96}, Index{256});
-}
+// Pixels in a tile. A narrow layer's stays in the L1 cache; a wide layer needs more to repay a pass
+// over its weights. Both divide into whole blocks of rows.
+Index tile_pixels(Index inputs, Index outputs) { return inputs + outputs <= 512 ? 48 : 96; }
 
 Index patch_size(const Activated& input, const Filter& filter) {
   return filter.size * filter.size * input.raw.channels;
