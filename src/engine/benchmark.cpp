@@ -38,7 +38,7 @@ BenchmarkResult run_benchmark(RunOptions options, int classes, const Runtime& ru
   const int steps = options.train.steps.value_or(10);
   note("Timing {} steps of {}: {} images of {} x {}, {} classes, {}, {} threads", steps,
        options.model.name, images, size, size, classes, runtime.precision_name(), runtime.threads);
-  resolve_optimizer(options.optimizer, /*is_pretrained=*/false, images);
+  resolve_optimizer(options, images);
   const Network network(options.model, classes, options.train.seed);
   Learner learner(network, options.optimizer, runtime.precision);
   const Batch batch = generate_batch(images, size, classes);

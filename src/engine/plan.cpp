@@ -75,11 +75,14 @@ int suitable_epochs(Task task, double images, int batch) {
 
 }  // namespace
 
-void resolve_optimizer(OptimizerOptions& options, bool is_pretrained, int batch) {
-  const bool is_adam = options.kind == OptimizerOptions::Kind::adamw;
-  settle(options.lr, is_adam ? 0.004 : 0.01 * batch / 8);
-  settle(options.backbone_share, is_pretrained ? 0.1 : 1);
-  settle(options.weight_decay, is_adam ? 0.05 : 0.0001);
+void resolve_optimizer(RunOptions& options, int batch) {
+  OptimizerOptions& optimizer = options.optimizer;
+  const bool is_adam = optimizer.kind == OptimizerOptions::Kind::adamw;
+  const bool detects = options.model.task() == Task::detection;
+  // A detector's neck and heads are small and new, and learn rare classes only at a high rate.
+  settle(optimizer.lr, is_adam ? (detects ? 0.012 : 0.004) : 0.01 * batch / 8);
+  settle(optimizer.backbone_share, (detects ? 0.5 : 1) * (is_pretrained(options.model) ? 0.5 : 1));
+  settle(optimizer.weight_decay, is_adam ? 0.05 : 0.0001);
 }
 
 Plan make_plan(RunOptions& options, const Images& train) {
@@ -103,7 +106,7 @@ Plan make_plan(RunOptions& options, const Images& train) {
   const int64_t interval =
       std::min<int64_t>((plan.steps + kEvaluations - 1) / kEvaluations, INT_MAX);
   plan.eval_every_steps = settle(options.train.eval_every_steps, static_cast<int>(interval));
-  resolve_optimizer(options.optimizer, is_pretrained(options.model), plan.batch);
+  resolve_optimizer(options, plan.batch);
   return plan;
 }
 

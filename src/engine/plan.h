@@ -16,6 +16,6 @@ struct Plan {
 // Replaces each `auto` that depends on the data with a value. docs/training.md gives the rules.
 Plan make_plan(RunOptions& options, const Images& train);
 
-void resolve_optimizer(OptimizerOptions& options, bool is_pretrained, int batch);
+void resolve_optimizer(RunOptions& options, int batch);
 
 }  // namespace boxwright

@@ -36,7 +36,8 @@ def make_timm_model(name):
 
 
 def run_both(ours, theirs, precision, mode, folder):
-    dtype = {"fp32": torch.float32, "fp64": torch.float64}[precision]
+    # timm runs in fp64 either way: in fp32 its own rounding error comes to nearly 1e-4.
+    dtype = torch.float64
     model = make_timm_model(theirs).to(dtype).train(mode == "train")
     images = torch.randint(256, (4, 96, 128, 3), dtype=torch.uint8)
     labels = torch.randint(7, (4,))
@@ -56,11 +57,11 @@ def run_both(ours, theirs, precision, mode, folder):
 @pytest.mark.parametrize(("ours", "theirs"), BACKBONES)
 def test_outputs_losses_and_statistics_match_in_fp32(ours, theirs, mode, tmp_path):
     result, model, logits, loss = run_both(ours, theirs, "fp32", mode, tmp_path)
-    torch.testing.assert_close(result["logits"], logits, rtol=0, atol=1e-4)
-    torch.testing.assert_close(result["loss"], loss, rtol=0, atol=1e-4)
+    torch.testing.assert_close(result["logits"].double(), logits, rtol=0, atol=1e-4)
+    torch.testing.assert_close(result["loss"].double(), loss, rtol=0, atol=1e-4)
     for name, statistic in model.named_buffers():
         if "running" in name:
-            torch.testing.assert_close(result[our_name(name)], statistic, rtol=1e-4, atol=1e-4)
+            torch.testing.assert_close(result[our_name(name)].double(), statistic, rtol=1e-4, atol=1e-4)
 
 
 @pytest.mark.parametrize(("ours", "theirs"), BACKBONES)

@@ -94,7 +94,7 @@ class Dense : public Model {
     const at::Tensor& logits = outputs.at("logits");  // [B, N, C]
     const at::Tensor& boxes = outputs.at("boxes");    // [B, N, 4]
     const at::Tensor& points = outputs.at("points");  // [N, 2]
-    const ops::Alignment rule{options_.points_per_object, /*score_power=*/0.5, /*iou_power=*/6,
+    const ops::Alignment rule{options_.points_per_object, /*score_power=*/0.5, /*iou_power=*/2,
                               /*least_side=*/kBackboneStrides[0] + 1};
     const auto [object, quality] = ops::assign_aligned(boxes.detach(), logits.detach().sigmoid(),
                                                        points, targets.objects, rule);
