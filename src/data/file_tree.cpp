@@ -56,8 +56,8 @@ std::vector<std::string> FileTree::with_extension(
 }
 
 std::vector<std::string> FileTree::images() const {
-  return with_extension({".jpg", ".jpeg", ".jfif", ".jpe", ".png", ".bmp", ".webp", ".tif", ".tiff",
-                         ".gif", ".avif", ".jp2", ".pgm", ".ppm"});
+  return with_extension({".jpg", ".jpeg", ".jfif", ".jpe", ".mpo", ".png", ".bmp", ".webp", ".tif",
+                         ".tiff", ".gif", ".avif", ".jp2", ".pgm", ".ppm"});
 }
 
 std::string_view file_name_of(std::string_view path) {

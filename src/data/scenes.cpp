@@ -48,7 +48,7 @@ std::string draw_shapes(Random& random, cv::Mat& pixels) {
   for (int attempt = 0; attempt < kAttempts; ++attempt) {
     const size_t label = random.below(kCorners.size());
     const double radius = random.uniform(18, 52);
-    const cv::Point2d centre = random_point(random, radius);
+    const cv::Point2d centre = random_point(random, radius + 1);
     const double turn = random.uniform();
     std::vector<cv::Point> outline;
     Box box{centre.x, centre.y, 0, 0};

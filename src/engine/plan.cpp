@@ -79,9 +79,12 @@ void resolve_optimizer(RunOptions& options, int batch) {
   OptimizerOptions& optimizer = options.optimizer;
   const bool is_adam = optimizer.kind == OptimizerOptions::Kind::adamw;
   const bool detects = options.model.task() == Task::detection;
-  // A detector's neck and heads are small and new, and learn rare classes only at a high rate.
-  settle(optimizer.lr, is_adam ? (detects ? 0.012 : 0.004) : 0.01 * batch / 8);
-  settle(optimizer.backbone_share, (detects ? 0.5 : 1) * (is_pretrained(options.model) ? 0.5 : 1));
+  const bool pretrained = is_pretrained(options.model);
+  // A detector's neck and heads are small and new, and learn rare classes only at a high rate. A
+  // classifier's one new layer would, at such a rate, fit the data before the backbone could.
+  const double adam_lr = detects ? 0.012 : (pretrained ? 0.001 : 0.004);
+  settle(optimizer.lr, is_adam ? adam_lr : (detects ? 0.005 : 0.001) * batch);
+  settle(optimizer.backbone_share, detects ? (pretrained ? 0.25 : 0.5) : 1);
   settle(optimizer.weight_decay, is_adam ? 0.05 : 0.0001);
 }
 

@@ -30,8 +30,8 @@ def make_timm_model(name):
             scales = (0.1, 0.3) if norm.weight.count_nonzero() == 0 else (0.5, 1.5)
             torch.nn.init.uniform_(norm.weight, *scales)
             torch.nn.init.uniform_(norm.bias, -0.2, 0.5)
-            torch.nn.init.uniform_(norm.running_mean, -0.1, 0.1)
-            torch.nn.init.uniform_(norm.running_var, 0.5, 1.5)
+    # Running statistics that suit the weights, as a trained network's do.
+    torch.optim.swa_utils.update_bn([torch.randn(4, 3, 96, 96) * 1.3], model)
     return model
 
 
@@ -61,7 +61,9 @@ def test_outputs_losses_and_statistics_match_in_fp32(ours, theirs, mode, tmp_pat
     torch.testing.assert_close(result["loss"].double(), loss, rtol=0, atol=1e-4)
     for name, statistic in model.named_buffers():
         if "running" in name:
-            torch.testing.assert_close(result[our_name(name)].double(), statistic, rtol=1e-4, atol=1e-4)
+            torch.testing.assert_close(
+                result[our_name(name)].double(), statistic, rtol=1e-4, atol=1e-4
+            )
 
 
 @pytest.mark.parametrize(("ours", "theirs"), BACKBONES)

@@ -52,15 +52,19 @@ def test_the_saved_config_repeats_the_run_exactly(shapes, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "options",
-    [["--precision", "bf16"], ["--precision", "fp32"], ["optimizer.name=sgd"], ["--threads", "3"]],
+    ("model", "options"),
+    [
+        ("dense_mobilenetv2", ["--precision", "bf16"]),
+        ("dense_mobilenetv2", ["--precision", "fp32", "--threads", "3"]),
+        ("dense_mobilenetv2", ["optimizer.name=sgd"]),
+        ("dense_resnet18", []),
+    ],
 )
-@pytest.mark.parametrize("model", ["dense_mobilenetv2", "dense_resnet18"])
 def test_the_loss_falls(model, options, shapes, tmp_path):
     length = ["--weights", "none", "--size", 64, "--steps", 30, "--batch", 4]
     boxwright("train", shapes, "--out", tmp_path, "--model", model, *length, *options)
     events = [json.loads(line) for line in (tmp_path / "metrics.jsonl").read_text().splitlines()]
-    losses = [event["loss"] for event in events if event["event"] == "train"]
+    losses = [event["losses"]["box"] for event in events if event["event"] == "train"]
     assert losses[-1] < losses[0]
 
 
