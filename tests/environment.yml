@@ -16,3 +16,4 @@ dependencies:
   - ruff=0.16
   - mypy=1.20
   - clang-tools=22
+  - clang-22
