@@ -24,7 +24,7 @@ target_compile_options(boxwright_simd PRIVATE -fno-strict-aliasing)
 # Left out: sets that add nothing that the kernels use, and those without a fixed vector length.
 target_compile_definitions(
   boxwright_simd
-  PRIVATE "HWY_DISABLED_TARGETS=(HWY_AVX3|HWY_AVX3_ZEN4|HWY_AVX3_SPR|HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_AVX10_2|HWY_ALL_SVE|HWY_RVV)")
+  PRIVATE "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_AVX10_2|HWY_ALL_SVE|HWY_RVV)")
 
 add_library(boxwright_torch OBJECT ops/precompiled.cpp)
 target_link_libraries(boxwright_torch PUBLIC torch OpenMP::OpenMP_CXX)

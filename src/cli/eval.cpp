@@ -39,7 +39,7 @@ Evaluation score_results_file(const EvalArguments& arguments) {
   const Source source(options.path, options.format, Source::Use::labels_only);
   require_task(source, options.path, Task::detection);
   Dataset dataset = source.read();
-  const Images images = take_evaluation_images(dataset, arguments.split, {});
+  const Images images = take_evaluation_images(dataset, arguments.split);
   return evaluate_boxes(images, read_coco_results(arguments.detections, images, dataset.classes),
                         dataset.classes);
 }
@@ -51,7 +51,7 @@ Evaluation score_model(const EvalArguments& arguments, const Runtime& runtime) {
   const bool wants_val = split_of_path(arguments.split.value_or(kVal)) == kVal;
   const bool has_own_val = wants_val && !options.val.empty();
   const std::string& path = has_own_val ? options.val : options.path;
-  const Source source(path, options.format);
+  const Source source(path, has_own_val ? "auto" : options.format);
   require_task(source, path, model.info.task());
   Dataset dataset = source.read();
   Images images = take_evaluation_images(dataset, has_own_val ? std::nullopt : arguments.split,

@@ -42,10 +42,15 @@ Inputs list_inputs(const PredictArguments& arguments) {
   return inputs;
 }
 
-// A file of its own for each drawing, and never one of the inputs.
+// A file of its own for each drawing, and never among the inputs.
 std::vector<fs::path> plan_drawings(const Inputs& inputs, const fs::path& out, bool overwrite) {
-  std::set<fs::path> originals;
-  for (const std::string& file : inputs.files) originals.insert(fs::weakly_canonical(file));
+  const auto real_folder = [](const fs::path& file) {
+    return fs::weakly_canonical(fs::absolute(file)).parent_path();
+  };
+  std::set<fs::path> input_folders;
+  for (const std::string& file : inputs.files) {
+    input_folders.insert({real_folder(file), fs::canonical(fs::absolute(file).parent_path())});
+  }
   std::set<fs::path> taken;
   std::vector<fs::path> drawings;
   for (const std::string& name : inputs.names) {
@@ -53,9 +58,8 @@ std::vector<fs::path> plan_drawings(const Inputs& inputs, const fs::path& out, b
     fs::path drawing = std::format("{}.jpg", stem);
     for (int copy = 2; !taken.insert(drawing).second; ++copy)
       drawing = std::format("{}-{}.jpg", stem, copy);
-    if (originals.contains(fs::weakly_canonical(drawing))) {
-      throw InputError("{} is an input, and its drawing would replace it. Choose another --out.",
-                       drawing);
+    if (input_folders.contains(real_folder(drawing))) {
+      throw InputError("{} is an input's folder. Give --out another.", drawing.parent_path());
     }
     refuse_existing(drawing, overwrite);
     drawings.push_back(drawing);

@@ -17,6 +17,9 @@ namespace {
 
 constexpr std::array kRunFiles{kModelFileName, kConfigFileName, kMetricsFileName, kSummaryFileName};
 
+// The model that --overwrite replaces stays under this name until the new run has finished.
+constexpr const char* kReplacedModelName = "replaced.safetensors";
+
 void take_data_argument(OptionArguments& arguments) {
   std::vector<std::string>& rest = arguments.overrides;
   const auto data = std::ranges::find_if(rest, [](const std::string& argument) {
@@ -70,24 +73,24 @@ ExitStatus train(TrainArguments arguments) {
                      default_model(source.task()));
   }
   const fs::path run = arguments.out;
-  refuse_inside(run, source.folder());
-  if (!options.data.val.empty())
-    refuse_inside(run, Source(options.data.val, options.data.format).folder());
   for (const char* name : kRunFiles) refuse_existing(run / name, arguments.overwrite);
 
   const Runtime runtime = start_runtime(options.runtime);
   const TrainingData data = read_training_data(source, options.data);
+  for (const std::string& folder : data.folders) refuse_inside(run, folder);
   const Plan plan = make_plan(options, data.train);
   describe_run(options, plan, runtime, data);
   Trainer trainer(options, plan, runtime, data);
 
   make_paths_absolute(options);
   create_folder(run);
+  if (fs::exists(run / kModelFileName)) fs::rename(run / kModelFileName, run / kReplacedModelName);
   for (const char* name : kRunFiles) fs::remove(run / name);
   write_atomically(run / kConfigFileName, to_yaml(settings_of(options)));
   const auto console = make_console_listener();
   const auto logs = make_log_listener(run);
   const Summary summary = trainer.run(run / kModelFileName, std::array{console.get(), logs.get()});
+  fs::remove(run / kReplacedModelName);
   std::cout << format_evaluation(summary.best.evaluation) << std::flush;
   note("The model is {}", run / kModelFileName);
   return kSuccess;

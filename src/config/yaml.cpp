@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "core/error.h"
+#include "core/text.h"
 
 namespace boxwright {
 
@@ -11,14 +12,18 @@ YAML::Node parse_yaml_map(const std::string& text, const std::string& source) {
   if (text.size() > kMaxBytes) {
     throw InputError("{} is over the 4 MB limit for YAML. Is it the right file?", source);
   }
+  const std::vector<std::string_view> lines = split_lines(text);
   std::vector<YAML::Node> documents;
   try {
     for (const YAML::Node& document : YAML::LoadAll(text)) {
       if (!document.IsNull()) documents.push_back(document);
     }
   } catch (const YAML::Exception& error) {
-    throw InputError("{}:{}: not valid YAML ({}). Check the brackets, and indent with spaces.",
-                     source, error.mark.line + 1, error.msg);
+    const std::string_view line = lines.at(std::min<size_t>(error.mark.line, lines.size() - 1));
+    throw InputError(
+        "{}:{}: not valid YAML ({}) at '{}'. Check the brackets and the line endings, and use "
+        "plain spaces, not tabs or no-break spaces.",
+        source, error.mark.line + 1, error.msg, line.substr(0, 60));
   }
   if (documents.empty()) return YAML::Node(YAML::NodeType::Map);
   if (documents.size() > 1) {

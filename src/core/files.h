@@ -35,7 +35,7 @@ std::string extension_of(const fs::path& file);
 }  // namespace boxwright
 
 #ifndef __cpp_lib_format_path
-template <>
+template <>  // NOLINTNEXTLINE(bugprone-std-namespace-modification): standard only from C++26.
 struct std::formatter<std::filesystem::path> : std::formatter<std::string> {
   auto format(const std::filesystem::path& path, std::format_context& context) const {
     return std::formatter<std::string>::format(path.string(), context);

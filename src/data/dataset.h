@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -31,8 +32,8 @@ struct Object {
 
 struct Image {
   std::string file;
-  int64_t id = 0;
-  Size size;  // Upright.
+  std::optional<int64_t> id;  // Only some formats have them.
+  Size size;                  // Upright.
   std::vector<Object> objects;
   int label = 0;  // The whole image's class, for classification.
 };
@@ -49,6 +50,7 @@ struct Dataset {
   Task task = Task::detection;
   std::vector<Class> classes;
   std::map<std::string, Images> splits;
+  std::vector<std::string> folders;  // Where it lies, and so where nothing may be written.
 };
 
 struct Detection {

@@ -45,6 +45,16 @@ FileTree FileTree::list(const fs::path& root) {
   return tree;
 }
 
+void FileTree::include(const fs::path& folder) {
+  const auto holds_it = [&](const fs::path& known) { return is_within(folder, known); };
+  if (holds_it(root) || std::ranges::any_of(outside, holds_it)) return;
+  outside.push_back(folder);
+  std::set<fs::path> open_folders{fs::canonical(root)};
+  add_files(folder, fs::relative(folder, root).string() + '/', open_folders, files);
+  std::ranges::sort(files);
+  files.erase(std::ranges::unique(files).begin(), files.end());
+}
+
 std::vector<std::string> FileTree::with_extension(
     std::initializer_list<std::string_view> any) const {
   std::vector<std::string> found;
@@ -91,14 +101,18 @@ const char* split_of_word(std::string_view word) {
 }
 
 std::string split_of_path(std::string_view path) {
-  for (const std::string_view part : split(path, "/")) {
+  std::pair<int, std::string> best{0, kAll};
+  for (const std::string_view part : split(path, "/\\")) {
     std::set<std::string> named;
     for (const std::string_view word : split(part, "_-. ")) {
       if (const char* name = split_of_word(word)) named.insert(name);
     }
-    if (named.size() == 1) return *named.begin();  // "train_val" names neither.
+    const bool is_file = part.end() == path.end();
+    const int weight = is_file || split_of_word(part) != nullptr ? 2 : 1;
+    // "train_val" names neither.
+    if (named.size() == 1 && weight >= best.first) best = {weight, *named.begin()};
   }
-  return kAll;
+  return best.second;
 }
 
 }  // namespace boxwright

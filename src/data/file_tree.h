@@ -13,7 +13,10 @@ struct FileTree {
   fs::path root;
   std::vector<std::string> files;  // Relative to the root, and sorted.
 
+  std::vector<fs::path> outside;  // Further folders, whose files' paths start with "../".
+
   static FileTree list(const fs::path& root);
+  void include(const fs::path& folder);
 
   std::string path_of(const std::string& file) const { return (root / file).string(); }
   // Extensions are given in lower case, and match in any.
@@ -28,8 +31,9 @@ std::string_view folder_of(std::string_view path);
 // The split that a word names ("Valid" and "val2017" name `val`), or null.
 const char* split_of_word(std::string_view word);
 
-// The split that a relative path names, as in "valid/a.xml" or "instances_train2017.json"; `all`
-// if none. The outermost name counts, so that "test/train_17.jpg" is a test image.
+// The split that a relative path names, as in "valid/" or "instances_train2017.json"; `all` if
+// none. A file's name counts first, then a folder that is just a split's name, then one such as
+// "Blood-Test-1/". Among equals the innermost counts.
 std::string split_of_path(std::string_view path);
 
 }  // namespace boxwright

@@ -54,11 +54,7 @@ Dataset Source::read() const {
     throw InputError("{} has no labelled images as {}. Check the path.", path_, format_->title);
   }
   note("Reading {} as {}", path_, format_->title);
-  if (!format_->has_image_ids) {
-    for (auto& [name, images] : dataset.splits) {
-      for (int64_t id = 1; Image& image : images) image.id = id++;
-    }
-  }
+  dataset.folders.push_back(location_.tree.root);
   if (location_.needs_images || format_ != &kCocoFormat) {
     check_each_image_once(dataset);
     check_against_image_files(dataset, format_->has_relative_boxes);

@@ -13,7 +13,6 @@ class Source {
   Source(const fs::path& path, const std::string& format, Use use = Use::with_images);
 
   Task task() const { return format_->task; }
-  const fs::path& folder() const { return location_.tree.root; }
 
   // With labels only, a COCO file is taken as written, and its images need not exist.
   Dataset read() const;

@@ -1,99 +1,50 @@
 #include "data/splits.h"
 
 #include <algorithm>
-#include <unordered_set>
 
 #include "core/error.h"
-#include "core/hash.h"
 #include "core/log.h"
 #include "core/parallel.h"
 #include "core/text.h"
 #include "data/classes.h"
+#include "data/image_file.h"
 
 namespace boxwright {
 namespace {
 
-template <class Measure>
-std::vector<uint64_t> measure_files(const Images& images, const Measure& measure) {
-  std::vector<uint64_t> values(images.size());
-  parallel_for_each(images.size(), [&](size_t i) { values[i] = measure(images[i].file); });
-  return values;
+// The training images without those of another split. Empty if that would be most of them, since
+// the other split is then not a separate one.
+std::optional<Images> apart_from(Images train, const Images& other) {
+  const size_t copies = take_copies(train, other).size();
+  return copies > train.size() ? std::nullopt : std::optional(std::move(train));
 }
 
-uint64_t content_hash(const std::string& file) { return hash_bytes(read_file(file)); }
-
-// Reads only the files whose length and first bytes leave it in doubt.
-std::vector<bool> has_copy_among(const Images& images, const Images& others) {
-  const auto glance = [](const std::string& file) {
-    return hash_bytes(read_file(file, 4096)) + fs::file_size(file);
-  };
-  std::vector<bool> is_copy(images.size());
-  if (others.empty()) return is_copy;
-  std::unordered_multimap<uint64_t, const Image*> by_glance;
-  for (size_t i = 0; const uint64_t value : measure_files(others, glance)) {
-    by_glance.emplace(value, &others[i++]);
-  }
-  std::unordered_set<uint64_t> hashes;
-  for (size_t i = 0; const uint64_t value : measure_files(images, glance)) {
-    const auto [first, last] = by_glance.equal_range(value);
-    for (auto entry = first; entry != last; ++entry) {
-      if (const Image* other = std::exchange(entry->second, nullptr)) {
-        hashes.insert(content_hash(other->file));
-      }
-    }
-    is_copy[i] = first != last && hashes.contains(content_hash(images[i].file));
-    ++i;
-  }
-  return is_copy;
-}
-
-// Removes and returns the marked images.
-Images take_marked(Images& images, const std::vector<bool>& marks) {
-  Images taken;
-  Images kept;
-  for (size_t i = 0; i < images.size(); ++i)
-    (marks[i] ? taken : kept).push_back(std::move(images[i]));
-  images = std::move(kept);
-  return taken;
-}
-
-// False if the other split is so much of the training split that it cannot be a separate one.
 bool keep_apart(Images& train, const Images& other, std::string_view name) {
-  const std::vector<bool> is_copy = has_copy_among(train, other);
-  const size_t copies = std::ranges::count(is_copy, true);
-  if (copies * 2 > train.size()) {
+  std::optional<Images> rest = apart_from(train, other);
+  if (!rest) {
     note("The {} split repeats most of the training images, so it says nothing of new ones.", name);
     return false;
   }
-  if (copies > 0) {
-    note("Left {} out of training for being in the {} split too, first {}",
-         count_of(copies, "image"), name, take_marked(train, is_copy)[0].file);
+  if (rest->size() < train.size()) {
+    note("Left {} out of training for being in the {} split too.",
+         count_of(train.size() - rest->size(), "image"), name);
   }
+  train = std::move(*rest);
   return true;
 }
 
-std::vector<bool> held_out(const std::vector<uint64_t>& hashes, double share) {
-  std::vector<bool> marks;
-  marks.reserve(hashes.size());
-  for (const uint64_t hash : hashes) marks.push_back(static_cast<double>(hash) * 0x1p-64 < share);
-  return marks;
-}
-
-void hold_out(TrainingData& data, double share, const std::string& path) {
-  constexpr size_t kWitnesses = 32;
-  std::vector<uint64_t> hashes = measure_files(data.train, content_hash);
-  data.val = take_marked(data.train, held_out(hashes, share));
+void hold_out(TrainingData& data, const DataOptions& options) {
+  data.val = take_held_out(data.train, options.holdout);
+  data.holdout.share = options.holdout;
+  take_copies(data.train, data.val);
   if (data.val.empty() || data.train.empty()) {
     throw InputError(
-        "{} has too few images ({}) to hold out a share of {} for validation. Add "
-        "images, change data.holdout, or give --val.",
-        path, hashes.size(), share);
+        "{} has too few different images to hold out a share of {} for validation. Add images, "
+        "change data.holdout, or give --val.",
+        options.path, options.holdout);
   }
-  std::ranges::sort(hashes, std::greater());
-  hashes.resize(std::min(kWitnesses, data.train.size()));
-  data.witnesses = std::move(hashes);
   note("No validation split: held out {}, chosen by their content (data.holdout={}, or give --val)",
-       count_of(data.val.size(), "image"), share);
+       count_of(data.val.size(), "image"), options.holdout);
 }
 
 Images take(Dataset& dataset, const std::string& split) {
@@ -110,23 +61,35 @@ std::string split_names(const Dataset& dataset) {
 // Empty if the data set has only validation and test images.
 Images take_training_images(Dataset& dataset) {
   if (dataset.splits.size() == 1) return take(dataset, dataset.splits.begin()->first);
-  if (!dataset.splits.contains(kTrain)) return take(dataset, kAll);
-  if (const Images rest = take(dataset, kAll); !rest.empty()) {
-    note("Passed over {} outside the named splits, first {}", count_of(rest.size(), "image"),
-         rest[0].file);
-  }
-  return take(dataset, kTrain);
+  return take(dataset, dataset.splits.contains(kTrain) ? kTrain : kAll);
 }
 
-Images read_separate_val(const DataOptions& options, const TrainingData& data) {
-  Dataset dataset = Source(options.val, options.format).read();
-  if (dataset.task != data.task) {
-    throw InputError("{} and {} are labelled for different tasks. Check --val.", options.val,
-                     options.path);
+// A folder such as test/unknown is no class.
+void keep_trained_classes(TrainingData& data, const std::vector<Class>& all) {
+  std::vector<bool> is_trained(all.size(), data.task == Task::detection);
+  for (const Image& image : data.train) is_trained[image.label] = true;
+  for (size_t label = 0; label < all.size(); ++label) {
+    if (is_trained[label]) data.classes.push_back(all[label]);
   }
-  Images images = take_evaluation_images(dataset, std::nullopt, {});
-  match_classes(images, data.task, dataset.classes, data.classes);
-  return images;
+  relabel(data.train, data.task, all, data.classes);
+}
+
+void take_validation_images(TrainingData& data, Dataset dataset, const DataOptions& options) {
+  if (options.val.empty()) {
+    data.val = take(dataset, kVal);
+  } else {
+    dataset = Source(options.val, "auto").read();
+    if (dataset.task != data.task ||
+        (dataset.splits.size() > 1 && !dataset.splits.contains(kVal))) {
+      throw InputError(
+          "--val needs images labelled for {}, in one split or with a val split. {} is for {}, "
+          "with {}.",
+          name_of(data.task), options.val, name_of(dataset.task), split_names(dataset));
+    }
+    data.val = take_evaluation_images(dataset, std::nullopt);
+    std::ranges::copy(dataset.folders, std::back_inserter(data.folders));
+  }
+  if (!data.val.empty()) match_classes(data.val, data.task, dataset.classes, data.classes);
 }
 
 bool has_objects(const Images& images) {
@@ -135,14 +98,20 @@ bool has_objects(const Images& images) {
   });
 }
 
+// A damaged image should stop a run now, not hours into it.
+void check_decoding(const Images& images) {
+  parallel_for_each(images.size(), [&](size_t i) { decode_image(images[i].file, {1, 1}); });
+}
+
 // Gives the data set the same train and val splits that the model's training gave it.
 void repeat_holdout(Dataset& dataset, const Holdout& holdout) {
   Dataset rest = dataset;
   Images train = take_training_images(rest);
-  const std::vector<uint64_t> hashes = measure_files(train, content_hash);
-  if (std::ranges::find_first_of(hashes, holdout.witnesses) == hashes.end()) return;
+  if (rest.splits.contains(kVal) && apart_from(train, rest.splits[kVal])) return;
+  if (!has_witness(train, holdout)) return;
   note("The model trained on this data, apart from the images held out as its val split.");
-  rest.splits[kVal] = take_marked(train, held_out(hashes, holdout.share));
+  take_copies(train, rest.splits.contains(kTest) ? rest.splits[kTest] : Images());
+  rest.splits[kVal] = take_held_out(train, holdout.share);
   rest.splits[kTrain] = std::move(train);
   dataset = std::move(rest);
 }
@@ -165,19 +134,32 @@ void DataOptions::describe(Schema& schema) {
 TrainingData read_training_data(const Source& source, const DataOptions& options) {
   Dataset dataset = source.read();
   const std::string splits = split_names(dataset);
-  TrainingData data{dataset.task, dataset.classes, take_training_images(dataset), {}, {}};
+  TrainingData data{dataset.task, dataset.folders, {}, take_training_images(dataset)};
   if (data.train.empty()) {
     throw InputError("{} has no training split, only {}. Check the path.", options.path, splits);
   }
-  data.val = options.val.empty() ? take(dataset, kVal) : read_separate_val(options, data);
+  note("Splits: {}", splits);
+  if (splits == kVal || splits == kTest)
+    note("Training on the {} split, as it is the only one.", splits);
+  if (const Images rest = take(dataset, kAll); !rest.empty()) {
+    note("Passed over {} outside the named splits, first {}", count_of(rest.size(), "image"),
+         rest[0].file);
+  }
+  keep_trained_classes(data, dataset.classes);
   keep_apart(data.train, take(dataset, kTest), kTest);
+  take_validation_images(data, std::move(dataset), options);
   if (data.val.empty() || !keep_apart(data.train, data.val, kVal)) {
-    hold_out(data, options.holdout, options.path);
+    hold_out(data, options);
+  } else if (options.holdout != DataOptions().holdout) {
+    note("data.holdout is not used, since there is a validation split.");
   }
   if (data.task == Task::detection && !(has_objects(data.train) && has_objects(data.val))) {
     throw InputError("The {} images of {} show no labelled objects. Label some, or give --val.",
                      has_objects(data.train) ? "validation" : "training", options.path);
   }
+  check_decoding(data.train);
+  check_decoding(data.val);
+  data.holdout.witnesses = witnesses_of(data.train);
   return data;
 }
 
@@ -185,15 +167,25 @@ Images take_evaluation_images(Dataset& dataset, const std::optional<std::string>
                               const Holdout& holdout) {
   const char* known = split ? split_of_word(*split) : kVal;
   std::string name = known != nullptr ? known : lowercase(split.value_or(""));
-  if (!holdout.witnesses.empty() && (name == kVal || name == kTrain))
-    repeat_holdout(dataset, holdout);
+  if (holdout.share > 0 && (name == kVal || name == kTrain)) repeat_holdout(dataset, holdout);
   if (dataset.splits.size() == 1 && (!split || name == kAll)) name = dataset.splits.begin()->first;
-  if (!dataset.splits.contains(name) || dataset.splits[name].empty()) {
-    throw InputError("The data has no {} split. Choose with --split: {}.", name,
-                     split_names(dataset));
+  const std::string splits = split_names(dataset);
+  Images images = take(dataset, name);
+  if (images.empty()) {
+    throw InputError("{} has no {} split. Choose with --split: {}.", dataset.folders.back(), name,
+                     splits);
   }
-  note("Using {} of the split '{}'", count_of(dataset.splits[name].size(), "image"), name);
-  return take(dataset, name);
+  note("Using {} of the split '{}'", count_of(images.size(), "image"), name);
+  if (has_witness(images, holdout)) {
+    if (!split && name != kVal) {
+      throw InputError(
+          "The model trained on these images. Give other data, or --split {} to score them all the "
+          "same.",
+          name);
+    }
+    note("The model trained on some or all of these images, so they flatter it.");
+  }
+  return images;
 }
 
 }  // namespace boxwright

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "config/schema.h"
+#include "data/holdout.h"
 #include "data/source.h"
 
 namespace boxwright {
@@ -19,25 +20,19 @@ struct DataOptions {
 
 struct TrainingData {
   Task task = Task::detection;
+  std::vector<std::string> folders;
   std::vector<Class> classes;
   Images train;
   Images val;
-  // Content hashes of a few training images, if `val` was held out. By these, evaluation tells the
-  // training set, of which only that part may be scored, from new data, which is scored whole.
-  std::vector<uint64_t> witnesses;
+  Holdout holdout;
 };
 
 // No image of the result's `train` is in `val` or in the data set's test split, even as a copy.
 TrainingData read_training_data(const Source& source, const DataOptions& options);
 
-// How a model's validation images were held out. Empty for a model that had a validation split.
-struct Holdout {
-  double share = 0;
-  std::vector<uint64_t> witnesses;
-};
-
-// The named split, or else the validation split, or else all that there is.
+// The named split, or else the validation split, or else all that there is. Given a model's
+// holdout, it leaves out or refuses what that model trained on, unless the split is named.
 Images take_evaluation_images(Dataset& dataset, const std::optional<std::string>& split,
-                              const Holdout& holdout);
+                              const Holdout& holdout = {});
 
 }  // namespace boxwright

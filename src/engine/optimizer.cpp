@@ -35,9 +35,9 @@ Optimizer::Optimizer(const Parameters& parameters, const OptimizerOptions& optio
   for (const Parameter& parameter : parameters) {
     if (parameter.role == Role::statistic) continue;
     const double lr =
-        options.lr.value() *
-        (parameter.name.starts_with("backbone.") ? options.backbone_share.value() : 1);
-    const double decay = parameter.role == Role::weight ? options.weight_decay.value() : 0;
+        options.lr.value_or(0) *
+        (parameter.name.starts_with("backbone.") ? options.backbone_share.value_or(0) : 1);
+    const double decay = parameter.role == Role::weight ? options.weight_decay.value_or(0) : 0;
     Group& group = by_rates.try_emplace({lr, decay}, Group{lr, decay}).first->second;
     group.values.push_back(parameter.tensor);
     group.momenta.push_back(at::zeros_like(parameter.tensor));

@@ -1,5 +1,6 @@
 #include "engine/runtime.h"
 
+#include <ATen/Context.h>
 #include <ATen/Parallel.h>
 
 #include <opencv2/core/utility.hpp>

@@ -22,9 +22,8 @@ Trainer::Trainer(const RunOptions& options, const Plan& plan, const Runtime& run
       data_(data),
       network_(options.model, data.classes.size(), options.train.seed),
       learner_(network_, options.optimizer, runtime.precision),
-      averaged_{
-          {options.model, data.classes, plan.canvas, {}, {options.data.holdout, data.witnesses}},
-          Network(options.model, data.classes.size(), options.train.seed)} {
+      averaged_{{options.model, data.classes, plan.canvas, {}, data.holdout},
+                Network(options.model, data.classes.size(), options.train.seed)} {
   load_starting_weights(options.model, network_.parameters);
   summary_.progress.steps = plan.steps;
 }

@@ -1,6 +1,7 @@
 #include "report/predictions.h"
 
 #include <cmath>
+#include <format>
 
 #include "core/text.h"
 #include "report/drawing.h"

@@ -87,6 +87,23 @@ def yolo_with_a_list_of_classes(root):
     write(root / "classes.txt", "cat\r\ndog\r\n")
 
 
+def darknet_lists(root):
+    lists = {"train": "", "val": ""}
+    for split, stem, objects, seed in each_image():
+        name = stem if split == "val" else f"{stem}{seed}"
+        write_noise(root / f"JPEGImages/{name}.jpg", seed)
+        write(root / f"labels/{name}.txt", yolo_of(objects))
+        lists[split] += f"/home/darknet/JPEGImages/{name}.jpg\n"
+    write(root / "train.txt", lists["train"])
+    write(root / "valid.txt", lists["val"])
+    write(root / "obj.names", "cat\ndog\n")
+
+
+def voc_in_a_wrapper_with_masks(root):
+    voc_beside_images(root / "Blood-Test-1")
+    write_noise(root / "Blood-Test-1/val/SegmentationClass/a.png", 9)
+
+
 def score_boxes(root, objects, first_id=1):
     results = [
         {"image_id": "a", "category_id": NAMES.index(name) + first_id, "bbox": box, "score": 1}
@@ -101,6 +118,8 @@ LAYOUTS = [
     (voc_beside_images, 1),
     (yolo_with_stale_paths, 0),
     (yolo_with_a_list_of_classes, 0),
+    (darknet_lists, 0),
+    (voc_in_a_wrapper_with_masks, 1),
 ]
 
 
@@ -135,6 +154,12 @@ def test_labels_on_unrotated_pixels_turn_with_the_image(orientation, upright, tm
         (yolo_with_stale_paths, "labels/val/a.txt", "2 .5 .5 .1 .1", "a.txt:1: there is no class"),
         (yolo_with_stale_paths, "labels/val/a.txt", "0 .5 .5 .1", "a.txt:1: expected `class x y"),
         (yolo_with_stale_paths, "images/val/a.jpg", "text", "a.jpg is damaged"),
+        (
+            yolo_with_a_list_of_classes,
+            "val/classes.txt",
+            "dog\ncat",
+            "number the classes differently",
+        ),
         (voc_beside_images, "val/a.xml", "<annotation>\n<object>", "a.xml:2: not valid XML"),
         (voc_beside_images, "val/b.xml", voc_of([]), "b.xml: its image is nowhere"),
         (voc_beside_images, "val/a.xml", voc_of([("cat", 1, 1, 5, 5)], (128, 96)), "128 x 96"),
@@ -173,3 +198,65 @@ def test_unlabelled_splits_are_not_taken_for_classes(tmp_path):
 def test_public_sets_open_by_their_path(name, expected, tmp_path):
     messages = boxwright("train", public_data(name), "--out", tmp_path, *QUICK).stderr
     assert [part for part in expected if part not in messages] == []
+
+
+def test_an_integer_image_id_means_a_numbered_file(tmp_path):
+    for number in (2, 10):
+        write_noise(tmp_path / f"data/{number:04}.jpg", number)
+        write(tmp_path / f"data/{number:04}.xml", voc_of([("cat", number, 5, 9, 9)]))
+    results = [{"image_id": n, "category_id": 1, "bbox": [n, 5, 9, 9], "score": 1} for n in (2, 10)]
+    file = write(tmp_path / "results.json", results)
+    assert figures("--truth", tmp_path / "data", "--detections", file)["AP"] == 1
+
+
+def test_a_description_may_lie_outside_its_data(tmp_path):
+    yolo_with_stale_paths(tmp_path / "data")
+    text = f"path: {tmp_path}/data\ntrain: images/train\nval: images/val\nnames: [cat, dog]"
+    file = write(tmp_path / "configs/pets.yaml", text)
+    assert score_boxes(file, OBJECTS["val"]["a"], 0)["AP"] == 1
+    assert "which is an input" in refusal("train", file, "--out", tmp_path / "data/run", *QUICK)
+
+
+def test_a_missing_test_folder_is_not_mistaken_for_another(tmp_path):
+    yolo_with_stale_paths(tmp_path)
+    text = (tmp_path / "pets.yaml").read_text()
+    write(tmp_path / "pets.yaml", text + "test: ../test/images")
+    truth = ["--truth", tmp_path, "--detections", write(tmp_path / "results.json", [])]
+    assert "has no test split" in refusal("eval", *truth, "--split", "test")
+
+
+def test_a_missing_image_is_not_replaced_by_a_namesake(tmp_path):
+    for seed, name in enumerate(["left/c.jpg", "right/a.jpg"]):
+        write_noise(tmp_path / "data" / name, seed)
+    images = [{"id": 0, "file_name": "left/a.jpg"}, {"id": 1, "file_name": "left/c.jpg"}]
+    write(tmp_path / "data/all.json", {**coco_of("val"), "images": images})
+    assert "'left/a.jpg' is nowhere" in refusal(
+        "train", tmp_path / "data", "--out", tmp_path / "run"
+    )
+
+
+def test_class_folders_may_have_wrappers_and_unlabelled_tests(tmp_path):
+    folders = [
+        "seg_train/seg_train/sea",
+        "seg_train/seg_train/street",
+        "val/sea",
+        "test/test",
+        "test2/unknown",
+    ]
+    for seed, folder in enumerate(folders):
+        write_noise(tmp_path / f"data/archive/{folder}/a.png", seed)
+    messages = boxwright("train", tmp_path / "data", "--out", tmp_path / "run", *QUICK).stderr
+    assert "Classes (2): sea, street" in messages
+    assert "2 images for training, 1 for validation" in messages
+
+
+@pytest.mark.parametrize("extension", ["jpg", "png"])
+def test_a_truncated_image_is_named_before_training(extension, tmp_path):
+    voc_beside_images(tmp_path / "data")
+    (tmp_path / "data/val/c.jpg").unlink()
+    image = write_noise(tmp_path / f"data/val/c.{extension}", 9)
+    image.write_bytes(image.read_bytes()[:1500])
+    assert f"c.{extension} is damaged" in refusal(
+        "train", tmp_path / "data", "--out", tmp_path / "run", *QUICK
+    )
+    assert not (tmp_path / "run").exists()

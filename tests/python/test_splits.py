@@ -77,3 +77,26 @@ def test_classes_are_matched_by_name(tmp_path):
     assert scored_images(run) == {"class7", "class8"}
     others = write_classes(tmp_path / "others", range(70, 73))
     assert "No class name matches" in refusal("eval", run, others)
+
+
+def test_training_images_are_scored_only_on_request(tmp_path):
+    data = write_classes(tmp_path / "data", range(10))
+    write_noise(tmp_path / "other/class1/image.png", 50)
+    write_noise(tmp_path / "other/class2/image.png", 51)
+    boxwright("train", data, "--val", tmp_path / "other", "--out", tmp_path / "run", *QUICK)
+    assert "trained on these images" in refusal("eval", tmp_path / "run", data)
+    assert "flatter it" in boxwright("eval", tmp_path / "run", data, "--split", "all").stderr
+
+
+def test_a_validation_split_that_is_added_later_is_used(tmp_path):
+    write_classes(tmp_path / "data/train", range(30))
+    boxwright("train", tmp_path / "data", "--out", tmp_path / "run", *QUICK)
+    write_noise(tmp_path / "data/val/class3/image.png", 50)
+    assert scored_images(tmp_path / "run") == {"class3"}
+
+
+def test_augmented_copies_of_a_photo_are_held_out_together(tmp_path):
+    for seed in range(90):
+        write_noise(tmp_path / f"data/class{seed // 3}/photo{seed // 3}_jpg.rf.{seed}.jpg", seed)
+    boxwright("train", tmp_path / "data", "--out", tmp_path / "run", *QUICK)
+    assert {row["examples"] for row in figures(tmp_path / "run")["per_class"].values()} == {0, 3}

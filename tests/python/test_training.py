@@ -84,7 +84,30 @@ def test_a_run_is_replaced_only_when_asked_and_other_files_stay(shapes, tmp_path
     assert "--overwrite" in refusal("train", shapes, "--out", tmp_path, *QUICK)
     refusal("train", shapes, "--out", tmp_path, "--overwrite", "--weights", "missing.safetensors")
     assert (tmp_path / "model.safetensors").read_bytes() == model
+    diverging = [
+        *SHORT,
+        "--lr",
+        100,
+        "optimizer.name=sgd",
+        "optimizer.weight_decay=10",
+        "train.steps=99",
+    ]
+    assert (
+        "not a finite"
+        in boxwright(
+            "train",
+            shapes,
+            "--out",
+            tmp_path,
+            "--overwrite",
+            *diverging,
+            "train.eval_every_steps=99",
+            status=1,
+        ).stderr
+    )
+    assert (tmp_path / "replaced.safetensors").read_bytes() == model
     boxwright("train", shapes, "--out", tmp_path, "--overwrite", *QUICK, "--seed", 1)
+    assert not (tmp_path / "replaced.safetensors").exists()
     assert (tmp_path / "model.safetensors").read_bytes() != model
     assert notes.read_text() == "mine"
 

@@ -85,10 +85,10 @@ void expect_reference_results(at::ScalarType precision, bool clamps, double tole
     for (const bool training : {true, false}) {
       const NamedTensors expected = run(test, training, at::kDouble, clamps);
       // The next normalisation cancels some gradients, leaving only rounding to compare.
-      const double floor = expected.at(std::format("{}.norm.bias", test.layers.size() - 1))
-                               .abs()
-                               .mean()
-                               .item<double>();
+      const auto floor = expected.at(std::format("{}.norm.bias", test.layers.size() - 1))
+                             .abs()
+                             .mean()
+                             .item<double>();
       for_each_instruction_set([&] {
         for (const auto& [name, actual] : run(test, training, precision, clamps)) {
           const bool may_cancel = name.ends_with("norm.bias") || name.ends_with("norm.weight");

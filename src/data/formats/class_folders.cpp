@@ -23,6 +23,24 @@ size_t wrapper_length(const std::vector<std::string>& sorted_files) {
   return folder_of({first.begin(), shared_end}).size();
 }
 
+// Folders with such names belong to a set in some other format, or to one without labels.
+bool is_structural(std::string_view name) {
+  constexpr auto kNames = std::to_array<std::string_view>(
+      {"images", "img", "imgs", "jpegimages", "labels", "masks", "annotations"});
+  return std::ranges::find(kNames, lowercase(name)) != kNames.end();
+}
+
+// Each image's class is the folder that starts at `start` in its path.
+std::vector<FiledImage> file_by_folder(const std::vector<std::string>& files, size_t start,
+                                       const std::string& split_name) {
+  std::vector<FiledImage> images;
+  for (const std::string& file : files) {
+    const auto folders = split(folder_of(file).substr(start), "/");
+    if (!folders.empty()) images.push_back({file, split_name, std::string(folders[0])});
+  }
+  return images;
+}
+
 // Images lie at [split/]class/.../image. Those in no class's folder are left out.
 std::vector<FiledImage> filed_images(const FileTree& tree) {
   const std::vector<std::string> files = tree.images();
@@ -35,21 +53,26 @@ std::vector<FiledImage> filed_images(const FileTree& tree) {
     const auto folders = folders_of(file);
     return folders.size() > 1 && split_of_path(folders[0]) != kAll;
   });
-  std::vector<FiledImage> images;
+  if (!has_splits) return file_by_folder(files, start, kAll);
+
+  std::map<std::string_view, std::vector<std::string>> by_top_folder;
   for (const std::string& file : files) {
-    const auto folders = folders_of(file);
-    if (folders.size() < (has_splits ? 2 : 1)) continue;
-    images.push_back({file, has_splits ? split_of_path(folders[0]) : kAll,
-                      std::string(folders[has_splits ? 1 : 0])});
+    if (const auto folders = folders_of(file); !folders.empty())
+      by_top_folder[folders[0]].push_back(file);
+  }
+  std::vector<FiledImage> images;
+  for (const auto& [top, inside] : by_top_folder) {
+    // A split may have a wrapper too. But a lone folder with the images right in it is a class.
+    const size_t inside_start = start + top.size() + 1;
+    const std::string_view wrapper = std::string_view(inside[0]).substr(0, wrapper_length(inside));
+    const std::string_view last = split(wrapper, "/").back();
+    const bool is_class = wrapper.size() > inside_start && folder_of(inside[0]) == wrapper &&
+                          split_of_path(last) == kAll && !is_structural(last);
+    std::ranges::move(file_by_folder(inside, wrapper.size() - (is_class ? last.size() + 1 : 0),
+                                     split_of_path(top)),
+                      std::back_inserter(images));
   }
   return images;
-}
-
-// Folders with such names belong to a set in some other format, or to one without labels.
-bool is_structural(std::string_view name) {
-  constexpr auto kNames = std::to_array<std::string_view>(
-      {"images", "img", "imgs", "jpegimages", "labels", "masks", "annotations"});
-  return std::ranges::find(kNames, lowercase(name)) != kNames.end();
 }
 
 bool recognises(const Location& location) {

@@ -175,11 +175,6 @@ std::vector<std::string> coco_files(const Location& location) {
            start.find("\"file_name\"") == std::string::npos &&
            start.find("\"categories\"") == std::string::npos;
   });
-  // COCO itself keeps keypoints, captions and stuff for the same images beside the instances.
-  const auto is_other = [](const std::string& file) {
-    return !file_name_of(file).starts_with("instances");
-  };
-  if (!std::ranges::all_of(files, is_other)) std::erase_if(files, is_other);
   // A list is a file of results.
   std::erase_if(files, [&](const std::string& file) {
     return trim(read_file(location.tree.path_of(file), 64)).starts_with('[');
@@ -187,10 +182,29 @@ std::vector<std::string> coco_files(const Location& location) {
   return files;
 }
 
+// COCO itself keeps keypoints, captions and stuff for the same images beside the instances.
+std::vector<std::string> prefer_instances(const std::vector<std::string>& files) {
+  const auto has_instances = [](std::string_view file) {
+    return file_name_of(file).starts_with("instances");
+  };
+  std::set<std::string> covered;
+  for (const std::string& file : files) {
+    if (has_instances(file)) covered.insert(split_of_path(file));
+  }
+  std::vector<std::string> kept;
+  std::vector<std::string> others;
+  for (const std::string& file : files) {
+    (has_instances(file) || !covered.contains(split_of_path(file)) ? kept : others).push_back(file);
+  }
+  if (!others.empty()) note("Passed over {}, for the files of instances.", join(others, 4));
+  return kept;
+}
+
 void find_images(Images& images, const ImageFinder& finder, const FileTree& tree,
                  const std::string& annotation) {
+  const std::string split = split_of_path(annotation);
   for (Image& image : images) {
-    const auto found = finder.find(image.file, annotation);
+    const auto found = finder.find(image.file, annotation, split);
     if (!found) {
       throw InputError("{}: the image '{}' is nowhere in {}. Put it there, or remove its entry.",
                        tree.path_of(annotation), image.file, tree.root);
@@ -203,10 +217,10 @@ Dataset read(const Location& location) {
   const ImageFinder finder(location.tree);
   Dataset dataset;
   ClassTable classes;
-  for (const std::string& file : coco_files(location)) {
+  for (const std::string& file : prefer_instances(coco_files(location))) {
     CocoFile coco(location.tree.path_of(file));
     if (!coco.has_labels()) {
-      note("Passed over {}, which lacks \"annotations\" or \"categories\".", file);
+      note("Passed over {}, which lacks annotations or categories.", file);
       continue;
     }
     Images images = coco.take_images(classes);
@@ -223,12 +237,6 @@ bool recognises(const Location& location) { return !coco_files(location).empty()
 
 }  // namespace
 
-const Format kCocoFormat{"coco",
-                         "COCO",
-                         Task::detection,
-                         recognises,
-                         read,
-                         /*has_relative_boxes=*/false,
-                         /*has_image_ids=*/true};
+const Format kCocoFormat{"coco", "COCO", Task::detection, recognises, read};
 
 }  // namespace boxwright

@@ -27,7 +27,9 @@ std::vector<Prediction> read_coco_results(const fs::path& file, std::span<const 
   ImageIndex by_id;
   ImageIndex by_name;
   for (size_t i = 0; i < images.size(); ++i) {
-    add_key(by_id, std::to_string(images[i].id), i);
+    const std::optional<int64_t>& own_id = images[i].id;
+    const auto id = own_id ? own_id : parse_integer(stem_of(images[i].file));
+    if (id) add_key(by_id, std::to_string(*id), i);
     add_key(by_name, stem_of(images[i].file), i);
     add_key(by_name, file_name_of(images[i].file), i);
   }

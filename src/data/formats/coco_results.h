@@ -7,8 +7,8 @@
 
 namespace boxwright {
 
-// A COCO results file, as a prediction for each of the images. An image_id is the image's id or,
-// as text, its file's name with or without the extension.
+// A COCO results file, as a prediction for each of the images. An image_id is the image's id or its
+// file's name, with or without the extension. Where images have no ids, 42 also means "0042.jpg".
 std::vector<Prediction> read_coco_results(const fs::path& file, std::span<const Image> images,
                                           std::span<const Class> classes);
 

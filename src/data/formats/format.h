@@ -27,7 +27,6 @@ struct Format {
   bool (*recognises)(const Location&);
   Dataset (*read)(const Location&);
   bool has_relative_boxes = false;  // From 0 to 1.
-  bool has_image_ids = false;
 };
 
 extern const Format kCocoFormat;

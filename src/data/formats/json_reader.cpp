@@ -25,8 +25,10 @@ JsonReader::JsonReader(const fs::path& file) : file_(file) {
 }
 
 void JsonReader::read(const std::function<void(Value)>& read) {
+  bool is_reading = false;
   try {
     document_ = parser_.iterate(text_.data(), text_.size(), text_.capacity());
+    is_reading = true;
     read(document_.get_value());
     if (!document_.at_end()) fail("more text follows the JSON. Keep one document in the file.");
   } catch (const simdjson::simdjson_error& error) {
@@ -34,7 +36,10 @@ void JsonReader::read(const std::function<void(Value)>& read) {
     if (error.error() == simdjson::INCORRECT_TYPE) {
       fail("this is not the kind of value that COCO has here. Export the file again.");
     }
-    fail("not valid JSON. Look for a missing bracket, a stray comma or a file that is cut short.");
+    fail(
+        std::format("not valid JSON{}. Look for a missing bracket, a stray comma, a comment or a "
+                    "file that is cut short.",
+                    is_reading ? near_line() : ""));
   }
 }
 
@@ -92,6 +97,12 @@ std::string JsonReader::key(Value value) {
   const std::string_view text = scalar_text(value);
   const auto whole = is_text ? std::nullopt : parse_integer(text);
   return whole ? std::to_string(*whole) : std::string(text);
+}
+
+std::string JsonReader::near_line() const {
+  const char* place = nullptr;
+  if (document_.current_location().get(place) != simdjson::SUCCESS) return "";
+  return std::format(" near line {}", std::count(text_.c_str(), place, '\n') + 1);
 }
 
 void JsonReader::fail(std::string_view problem) const {

@@ -38,6 +38,8 @@ class JsonReader {
   [[noreturn]] void fail(std::string_view problem) const;
 
  private:
+  std::string near_line() const;
+
   fs::path file_;
   std::string text_;
   simdjson::ondemand::parser parser_;

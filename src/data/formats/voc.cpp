@@ -127,9 +127,12 @@ class SplitLists {
 // A tool names the annotation after its image; the name inside goes stale when files are renamed.
 std::string find_image(const ImageFinder& finder, const FileTree& tree, const std::string& file,
                        const std::string& stated) {
-  const bool agrees = stem_of(stated) == stem_of(file);
-  auto found = finder.find(agrees ? std::string_view(stated) : file_name_of(file), file);
-  if (!found && !stated.empty()) found = finder.find(stated, file);
+  const std::string split = split_of_path(folder_of(file));
+  const std::string extension = fs::path(stated).extension().string();
+  const std::string own_name =
+      std::format("{}{}", stem_of(file), extension.empty() ? ".jpg" : extension);
+  auto found = finder.find(own_name, file, split);
+  if (!found && !stated.empty()) found = finder.find(stated, file, split);
   if (!found) {
     throw InputError("{}: its image is nowhere in {}. Put it there, or remove this file.",
                      tree.path_of(file), tree.root);

@@ -7,12 +7,13 @@
 #include "core/parallel.h"
 #include "core/text.h"
 #include "data/classes.h"
-#include "data/formats/yolo_description.h"
+#include "data/formats/yolo_yaml.h"
 
 namespace boxwright {
 namespace {
 
-// An image's labels lie in the `labels` twin of its `images` folder, or beside it.
+// An image's labels lie in the `labels` twin of its `images` folder, beside it, or in a `labels`
+// folder beside its own.
 class LabelFinder {
  public:
   explicit LabelFinder(const FileTree& tree) {
@@ -26,7 +27,10 @@ class LabelFinder {
     if (const size_t at = twin.rfind("/images/"); at != std::string::npos) {
       twin.replace(at + 1, std::size("images") - 1, "labels");
     }
-    for (const std::string& candidate : {twin, beside}) {
+    const std::string_view folder = folder_of(beside);
+    const std::string sibling = std::format(
+        "/{}labels/{}", folder_of(folder.substr(1, folder.size() - 2)), file_name_of(beside));
+    for (const std::string& candidate : {twin, beside, sibling}) {
       if (const auto found = files_.find(candidate.substr(1)); found != files_.end()) {
         return &found->second;
       }
@@ -106,8 +110,9 @@ std::vector<Object> read_labels(const std::string& file, const YoloDescription& 
   return objects;
 }
 
-Images read_split(const FileTree& tree, const LabelFinder& labels, const std::string& split,
+Images read_split(const LabelFinder& labels, const std::string& split,
                   const YoloDescription& description) {
+  const FileTree& tree = description.tree;
   std::vector<std::string> files = description.images.at(split);
   const auto is_unlabelled = [&](const std::string& file) { return labels.find(file) == nullptr; };
   const size_t unlabelled = std::ranges::count_if(files, is_unlabelled);
@@ -116,7 +121,7 @@ Images read_split(const FileTree& tree, const LabelFinder& labels, const std::st
          count_of(files.size(), "image"));
     return {};
   }
-  if (!description.yaml) {
+  if (!description.has_yaml) {
     std::erase_if(files, is_unlabelled);
   } else if (unlabelled > 0) {
     note("{} in the {} split without a label file, taken to show no objects.",
@@ -134,13 +139,13 @@ Images read_split(const FileTree& tree, const LabelFinder& labels, const std::st
 
 Dataset read(const Location& location) {
   const YoloDescription description = describe_yolo(location);
-  const LabelFinder labels(location.tree);
+  const LabelFinder labels(description.tree);
   ClassTable classes;
   for (const auto& [id, name] : description.names) classes.label_of(name, id);
   Dataset dataset;
+  dataset.folders.assign(description.tree.outside.begin(), description.tree.outside.end());
   for (const auto& [split, files] : description.images) {
-    for (Image& image :
-         dataset.splits[split] = read_split(location.tree, labels, split, description)) {
+    for (Image& image : dataset.splits[split] = read_split(labels, split, description)) {
       for (Object& object : image.objects) {
         const int id = object.label;
         object.label = classes.label_of(

@@ -4,15 +4,18 @@
 
 namespace boxwright {
 
-// What a YOLO set's data.yaml says or, without one, what its folders and classes.txt show.
+// What a YOLO set's data.yaml says or, without one, what its lists and folders show.
 struct YoloDescription {
-  std::optional<std::string> yaml;
+  FileTree tree;  // With any folders outside the root that the YAML points to.
+  bool has_yaml = false;
+  bool has_keypoints = false;
   std::map<int64_t, std::string> names;                    // Empty if the set names no classes.
   std::map<std::string, std::vector<std::string>> images;  // By split, relative to the tree.
-  bool has_keypoints = false;
 };
 
-std::optional<std::string> find_yolo_yaml(const Location& location);
 YoloDescription describe_yolo(const Location& location);
+
+// The images in a text file that has a path on each line.
+std::vector<std::string> read_image_list(const FileTree& tree, const std::string& list);
 
 }  // namespace boxwright

@@ -24,12 +24,12 @@ void suppress(std::span<const Corners> boxes, std::span<const float> scores,
   for (int64_t entry = 0; entry < std::ssize(scores); ++entry) {
     if (scores[entry] > static_cast<float>(rule.min_score)) heap.push_back({scores[entry], entry});
   }
-  std::make_heap(heap.begin(), heap.end());
+  std::ranges::make_heap(heap, std::less());
 
   std::vector<std::vector<Corners>> kept_by_class(classes);
   int64_t& count = of_image<int64_t>(kept.objects.counts, image)[0];
   for (; !heap.empty() && count < rule.limit; heap.pop_back()) {
-    std::pop_heap(heap.begin(), heap.end());
+    std::ranges::pop_heap(heap, std::less());
     const auto [score, entry] = heap.back();
     const Corners& box = boxes[entry / classes];
     std::vector<Corners>& rivals = kept_by_class[entry % classes];

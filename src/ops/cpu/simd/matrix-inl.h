@@ -20,7 +20,7 @@ using WordVector = hn::Vec<Words>;
 constexpr Words kWords;
 
 template <class T>
-constexpr Index kPerWord = sizeof(Word) / sizeof(T);
+constexpr Index kPerWord = hwy::IsSame<T, hwy::bfloat16_t>() ? 2 : 1;
 
 template <class T>
 constexpr Index words_for(Index values) {
