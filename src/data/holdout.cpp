@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <unordered_set>
-
 #include <utility>
+
 #include "core/hash.h"
 #include "core/parallel.h"
 #include "data/file_tree.h"

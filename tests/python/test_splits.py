@@ -44,7 +44,8 @@ def test_only_the_training_set_is_scored_in_part(tmp_path):
 
 def test_copies_of_validation_and_test_images_are_not_trained_on(tmp_path):
     write_classes(tmp_path / "data/train", range(10))
-    write_classes(tmp_path / "data/valid", [0, 1, 20])
+    write_classes(tmp_path / "data/valid", [0, 1])
+    write_noise(tmp_path / "data/valid/class5/new.png", 20)
     write_classes(tmp_path / "data/test", [2, 21])
     messages = boxwright("train", tmp_path / "data", "--out", tmp_path / "run", *QUICK).stderr
     assert "7 images for training, 3 for validation" in messages
@@ -60,11 +61,14 @@ def test_a_validation_set_that_is_the_training_set_is_replaced(tmp_path):
 
 def test_a_test_split_never_selects_the_model(tmp_path):
     write_classes(tmp_path / "data/train", range(30))
-    write_classes(tmp_path / "data/test", range(30, 33))
-    boxwright("train", tmp_path / "data", "--out", tmp_path / "run", *QUICK)
-    test = scored_images(tmp_path / "run", "--split", "test")
-    assert len(test) == 3
-    assert scored_images(tmp_path / "run").isdisjoint(test)
+    for seed in range(30):
+        write_noise(tmp_path / f"data/test/class{seed}/image.png", 100 + seed)
+    run = tmp_path / "run"
+    messages = boxwright("train", tmp_path / "data", "--out", run, *QUICK).stderr
+    counts = re.search(r"(\d+) images for training, (\d+) for", messages).groups()
+    assert sum(map(int, counts)) == 30
+    assert len(scored_images(run)) == int(counts[1])
+    assert len(scored_images(run, "--split", "test")) == 30
 
 
 def test_classes_are_matched_by_name(tmp_path):
