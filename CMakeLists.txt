@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(boxwright VERSION 0.1.0 LANGUAGES C CXX)
 
 option(BOXWRIGHT_CURL "Download pretrained weights, with libcurl" ON)
+option(BOXWRIGHT_ONNX "Export, with ONNX and ONNX Runtime" ON)
 option(BOXWRIGHT_TCMALLOC "Reuse freed memory, with tcmalloc" ON)
 option(BOXWRIGHT_TESTS "Build the tests" ON)
 option(BOXWRIGHT_WERROR "Treat compiler warnings as errors" OFF)

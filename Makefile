@@ -23,6 +23,7 @@ demo: all
 	$(BOXWRIGHT) train $(DEMO)/shapes --out $(DEMO)/run --weights none --size 128 --epochs 16
 	$(BOXWRIGHT) eval $(DEMO)/run --split test
 	$(BOXWRIGHT) predict $(DEMO)/run $(DEMO)/shapes/test --out $(DEMO)/predictions > /dev/null
+	$(BOXWRIGHT) export $(DEMO)/run --out $(DEMO)/model.onnx
 
 test-programs: build/build.ninja
 	@$(BUILD_ENV)/bin/ninja -C build -j $$(nproc)
@@ -60,6 +61,7 @@ $(BUILD_ENV)/.ready: environment.yml
 	tools/create-environment $< $(BUILD_ENV)
 	touch $@
 
-$(CHECK_ENV)/.ready: tests/environment.yml
+$(CHECK_ENV)/.ready: tests/environment.yml tests/requirements.txt
 	tools/create-environment $< $(CHECK_ENV)
+	$(CHECK_ENV)/bin/python -m pip install --quiet --root-user-action ignore -r tests/requirements.txt
 	touch $@

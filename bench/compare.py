@@ -11,6 +11,8 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -86,16 +88,54 @@ def compare_training(bccd: Path) -> None:
     print_row(case, "validation AP", f"{us:.3f}", f"{them:.3f}", f"{us / them:.2f}")
 
 
+def seconds_of(work: Callable[[], object], rounds: int) -> float:
+    return statistics.median(timeit.repeat(work, number=1, repeat=rounds))
+
+
+def compare_prediction(model: Path, photos: Path, rounds: int) -> None:
+    """Times whole processes, on a folder and on its first image alone."""
+    threads = ["--threads", len(os.sched_getaffinity(0))]
+    images = sorted(photos.glob("*.jpg"))
+    with tempfile.TemporaryDirectory() as name:
+        export, single = Path(name) / "model.onnx", Path(name) / "single"
+        run(BOXWRIGHT, "export", model, "--out", export)
+        single.mkdir()
+        (single / images[0].name).symlink_to(images[0])
+
+        def ours(folder: Path) -> float:
+            return seconds_of(lambda: run(BOXWRIGHT, "predict", model, folder, "--json"), rounds)
+
+        def theirs(folder: Path, *flags: str) -> float:
+            script = ("onnxruntime_folder.py", export, folder, *threads, *flags)
+            return seconds_of(lambda: run_peer(*script), rounds)
+
+        us = len(images) / ours(photos)
+        for peer, flags in (("a plain script", []), ("a script with a thread pool", ["--pool"])):
+            them = len(images) / theirs(photos, *flags)
+            case = f"predict, {len(images)} images, against {peer}"
+            print_row(case, "images/s", f"{us:.1f}", f"{them:.1f}", f"{us / them:.2f}")
+        us, them = 1000 * ours(single), 1000 * theirs(single)
+        print_row(
+            "predict, one image", "ms, start to end", f"{us:.0f}", f"{them:.0f}", f"{us / them:.2f}"
+        )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=3, help="turns for each side's steps")
+    parser.add_argument("--rounds", type=int, default=3, help="turns for each side")
     parser.add_argument("--bccd", type=Path, help="the BCCD data set, to time whole runs too")
+    parser.add_argument(
+        "--predict", type=Path, nargs=2, metavar=("RUN", "JPEGS"), help="time only predict"
+    )
     args = parser.parse_args()
 
     install_peers()
     print_row("Case", "Measure", "Boxwright", "Peer", "Ratio")
     print("|---|---|---|---|---|")
-    compare_steps(args.rounds)
+    if args.predict:
+        compare_prediction(args.predict[0], args.predict[1].resolve(), args.rounds)
+    else:
+        compare_steps(args.rounds)
     if args.bccd:
         compare_training(args.bccd.resolve())
 

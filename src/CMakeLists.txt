@@ -8,11 +8,15 @@ function(boxwright_library folder)
   target_link_libraries(boxwright_${folder} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
 endfunction()
 
-boxwright_library(core PUBLIC Threads::Threads PRIVATE ${XXHASH_LIBRARY})
+boxwright_library(core PUBLIC Threads::Threads nlohmann_json::nlohmann_json
+                  PRIVATE ${XXHASH_LIBRARY})
 target_include_directories(boxwright_core SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 boxwright_library(config PUBLIC boxwright_core PRIVATE yaml-cpp::yaml-cpp)
 boxwright_library(data PUBLIC boxwright_config opencv_core opencv_imgproc opencv_imgcodecs
                   PRIVATE pugixml::pugixml simdjson::simdjson yaml-cpp::yaml-cpp)
+find_program(BOXWRIGHT_FFMPEG ffmpeg DOC "The program that decodes video")
+set_source_files_properties(data/video.cpp PROPERTIES COMPILE_DEFINITIONS
+                            BOXWRIGHT_FFMPEG="$<IF:$<BOOL:${BOXWRIGHT_FFMPEG}>,${BOXWRIGHT_FFMPEG},ffmpeg>")
 boxwright_library(metrics PUBLIC boxwright_data)
 
 # The vector kernels see no LibTorch: each is compiled once for every instruction set.
@@ -37,16 +41,29 @@ if(BOXWRIGHT_CURL)
   find_package(CURL REQUIRED)
   find_package(OpenSSL REQUIRED COMPONENTS Crypto)
   boxwright_library(weights PUBLIC boxwright_models
-                    PRIVATE CURL::libcurl OpenSSL::Crypto nlohmann_json::nlohmann_json
+                    PRIVATE CURL::libcurl OpenSSL::Crypto
                     EXCLUDE weights/download_absent.cpp)
 else()
-  boxwright_library(weights PUBLIC boxwright_models PRIVATE nlohmann_json::nlohmann_json
-                    EXCLUDE weights/download.cpp)
+  boxwright_library(weights PUBLIC boxwright_models EXCLUDE weights/download.cpp)
 endif()
-boxwright_library(engine PUBLIC boxwright_metrics boxwright_weights nlohmann_json::nlohmann_json)
+boxwright_library(engine PUBLIC boxwright_metrics boxwright_weights)
+if(BOXWRIGHT_ONNX)
+  find_package(Protobuf CONFIG REQUIRED)
+  find_package(ONNX REQUIRED)
+  find_library(ONNXRUNTIME_LIBRARY onnxruntime REQUIRED)
+  find_path(ONNXRUNTIME_INCLUDE_DIR onnxruntime_cxx_api.h REQUIRED
+            PATH_SUFFIXES onnxruntime onnxruntime/core/session)
+  boxwright_library(export PUBLIC boxwright_engine PRIVATE ONNX::onnx ${ONNXRUNTIME_LIBRARY}
+                    EXCLUDE export/absent.cpp)
+  target_include_directories(boxwright_export SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR})
+else()
+  add_library(boxwright_export STATIC export/absent.cpp)
+  target_link_libraries(boxwright_export PUBLIC boxwright_engine)
+endif()
 boxwright_library(report PUBLIC boxwright_engine)
-boxwright_library(cli PUBLIC boxwright_report PRIVATE CLI11::CLI11 EXCLUDE cli/main.cpp)
-foreach(folder ops models weights engine report cli)
+boxwright_library(cli PUBLIC boxwright_export boxwright_report PRIVATE CLI11::CLI11
+                  EXCLUDE cli/main.cpp)
+foreach(folder ops models weights engine export report cli)
   target_precompile_headers(boxwright_${folder} REUSE_FROM boxwright_torch)
 endforeach()
 set_source_files_properties(cli/arguments.cpp PROPERTIES COMPILE_DEFINITIONS

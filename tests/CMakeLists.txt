@@ -2,8 +2,11 @@ find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
 
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
+if(NOT BOXWRIGHT_ONNX)
+  list(FILTER unit_sources EXCLUDE REGEX export_test)
+endif()
 add_executable(unit_tests ${unit_sources})
-target_link_libraries(unit_tests PRIVATE boxwright_engine GTest::gtest rapidcheck hwy::hwy)
+target_link_libraries(unit_tests PRIVATE boxwright_export GTest::gtest rapidcheck hwy::hwy)
 add_test(NAME unit_tests COMMAND unit_tests)
 
 # Runs a network on tensors from a file, for the comparisons with timm.

@@ -8,7 +8,9 @@ dependencies:
   - torchvision=0.28=cpu*
   - timm=1.0.27
   - safetensors
+  - onnxruntime=1.24=*cpu
   - pycocotools=2.0.11
+  - pip
   - pillow
   - pyyaml
   - types-pyyaml

@@ -69,7 +69,8 @@ Action declare_train(CLI::App& command) {
 
 Action declare_eval(CLI::App& command) {
   const auto given = std::make_shared<EvalArguments>();
-  auto* run = command.add_option("RUN", given->run, "A run folder or a model file")->type_name("");
+  auto* run = command.add_option("RUN", given->run, "A run folder, a model file or an export")
+                  ->type_name("");
   command.add_option("DATA", given->data, "A data set; by default, the run's own")->type_name("");
   command.add_option("--split", given->split, "train, val, test or all; by default, val")
       ->type_name("NAME");
@@ -93,8 +94,10 @@ Action declare_eval(CLI::App& command) {
 
 Action declare_predict(CLI::App& command) {
   const auto given = std::make_shared<PredictArguments>();
-  command.add_option("RUN", given->run, "A run folder or a model file")->type_name("")->required();
-  command.add_option("INPUT", given->inputs, "Images, or folders of them")
+  command.add_option("RUN", given->run, "A run folder, a model file or an export")
+      ->type_name("")
+      ->required();
+  command.add_option("INPUT", given->inputs, "Images, folders of them, videos, or patterns")
       ->type_name("")
       ->required();
   command
@@ -103,10 +106,29 @@ Action declare_predict(CLI::App& command) {
       ->type_name("X");
   auto* out = command.add_option("--out", given->out, "Draw the predictions into this folder")
                   ->type_name("DIR");
-  command.add_flag("--overwrite", given->overwrite, "Replace drawings that are there")->needs(out);
+  command.add_option("--to", given->to, "Write a data set into --out instead: coco, voc or yolo")
+      ->type_name("FORMAT")
+      ->needs(out);
+  auto* results = command.add_option("--results", given->results, "Write a COCO results file")
+                      ->type_name("FILE");
+  command.add_option("--ids", given->ids, "The data set whose ids --results uses")
+      ->type_name("DATA")
+      ->needs(results);
+  command.add_flag("--overwrite", given->overwrite, "Replace drawings or results that are there");
   add_runtime_flags(command, given->options);
   command.add_flag("--json", given->json, "Print a line of JSON for each image");
   return [given] { return predict(*given); };
+}
+
+Action declare_export(CLI::App& command) {
+  const auto given = std::make_shared<ExportArguments>();
+  command.add_option("RUN", given->run, "A run folder or a model file")->type_name("")->required();
+  command.add_option("--out", given->out, "The ONNX file to write")->type_name("FILE")->required();
+  command.add_flag("--raw", given->raw, "The network alone, with fixed shapes: no resizing or NMS");
+  command.add_flag("--fp16", given->fp16, "Store the weights at half their size");
+  command.add_flag("--overwrite", given->overwrite, "Replace the file");
+  add_shorthands(command, given->options, {"--threads"});
+  return [given] { return export_model(*given); };
 }
 
 Action declare_generate(CLI::App& command) {
@@ -153,7 +175,8 @@ Settings OptionArguments::settings() const {
 }
 
 ExitStatus run(int count, const char* const* arguments) {
-  CLI::App app("Trains, evaluates and runs object detectors and image classifiers.", "boxwright");
+  CLI::App app("Trains, evaluates and exports object detectors and image classifiers.",
+               "boxwright");
   app.set_version_flag("--version", "boxwright " BOXWRIGHT_VERSION);
   app.require_subcommand(0, 1);
   Action chosen;
@@ -163,7 +186,8 @@ ExitStatus run(int count, const char* const* arguments) {
   };
   add(app, "train", "Train a model on a data set", declare_train);
   add(app, "eval", "Score a model, or a file of detections", declare_eval);
-  add(app, "predict", "Run a model on images", declare_predict);
+  add(app, "predict", "Run a model on images or videos", declare_predict);
+  add(app, "export", "Write a model as ONNX, and check it", declare_export);
   CLI::App& data = *app.add_subcommand("data", "Work with data sets")->require_subcommand(1);
   add(data, "generate", "Write a small data set of shapes, to try things on", declare_generate);
   add(app, "config", "Print the options as YAML", declare_config);

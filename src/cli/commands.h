@@ -41,8 +41,20 @@ struct PredictArguments {
   std::vector<std::string> inputs;
   std::optional<double> threshold;
   std::optional<std::string> out;
+  std::optional<std::string> to;
+  std::optional<std::string> results;
+  std::optional<std::string> ids;
   bool overwrite = false;
   bool json = false;
+};
+
+struct ExportArguments {
+  OptionArguments options;
+  std::string run;
+  std::string out;
+  bool raw = false;
+  bool fp16 = false;
+  bool overwrite = false;
 };
 
 struct BenchArguments {
@@ -60,6 +72,7 @@ struct GenerateArguments {
 ExitStatus train(TrainArguments arguments);
 ExitStatus eval(const EvalArguments& arguments);
 ExitStatus predict(const PredictArguments& arguments);
+ExitStatus export_model(const ExportArguments& arguments);
 ExitStatus bench(const BenchArguments& arguments);
 ExitStatus generate(const GenerateArguments& arguments);
 ExitStatus print_config(const OptionArguments& arguments, bool as_reference);

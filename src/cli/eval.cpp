@@ -1,6 +1,7 @@
 #include <iostream>
 
 #include "cli/commands.h"
+#include "cli/open_model.h"
 #include "cli/outputs.h"
 #include "core/error.h"
 #include "data/classes.h"
@@ -46,18 +47,19 @@ Evaluation score_results_file(const EvalArguments& arguments) {
 
 Evaluation score_model(const EvalArguments& arguments, const Runtime& runtime) {
   if (!arguments.run) throw InputError("Name a run, or give --truth and --detections.");
-  const TrainedModel model = load_model(*arguments.run);
+  const auto predictor = open_model(*arguments.run, arguments.options.flags, runtime, 1);
+  const ModelInfo& info = predictor->info;
   const DataOptions options = data_options(arguments, arguments.data);
   const bool wants_val = split_of_path(arguments.split.value_or(kVal)) == kVal;
   const bool has_own_val = wants_val && !options.val.empty();
   const std::string& path = has_own_val ? options.val : options.path;
   const Source source(path, has_own_val ? "auto" : options.format);
-  require_task(source, path, model.info.task());
+  require_task(source, path, info.task());
   Dataset dataset = source.read();
-  Images images = take_evaluation_images(dataset, has_own_val ? std::nullopt : arguments.split,
-                                         model.info.holdout);
-  match_classes(images, dataset.task, dataset.classes, model.info.classes);
-  return evaluate(*make_native_predictor(model, runtime.precision), images, runtime.loader_threads);
+  Images images =
+      take_evaluation_images(dataset, has_own_val ? std::nullopt : arguments.split, info.holdout);
+  match_classes(images, dataset.task, dataset.classes, info.classes);
+  return evaluate(*predictor, images, runtime.threads);
 }
 
 }  // namespace

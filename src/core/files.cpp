@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <fstream>
 
 #include "core/error.h"
 #include "core/text.h"
@@ -15,12 +14,15 @@ namespace {
 
 std::string last_system_error() { return std::generic_category().message(errno); }
 
-void write_parts(const fs::path& file, std::span<const std::string_view> parts,
-                 std::ios::openmode mode) {
+[[noreturn]] void fail_to_write(const fs::path& file) {
+  throw Failure("Cannot write {}: {}.", file, last_system_error());
+}
+
+void write_bytes(const fs::path& file, std::string_view bytes, std::ios::openmode mode) {
   std::ofstream stream(file, std::ios::binary | mode);
-  for (const auto part : parts) stream << part;
+  stream << bytes;
   stream.close();
-  if (!stream) throw Failure("Cannot write {}: {}.", file, last_system_error());
+  if (!stream) fail_to_write(file);
 }
 
 bool sync_to_disk(const fs::path& path) {
@@ -58,19 +60,34 @@ std::string read_text(const fs::path& file, size_t spare) {
   return text;
 }
 
+Draft::Draft(const fs::path& file)
+    : file_(file),
+      draft_(fs::absolute(file).replace_filename(
+          std::format(".{}.{}.tmp", file.filename(), ::getpid()))),
+      stream_(draft_, std::ios::binary) {
+  if (!stream_) fail_to_write(file_);
+}
+
+Draft::~Draft() {
+  std::error_code ignored;
+  fs::remove(draft_, ignored);
+}
+
+void Draft::append(std::string_view bytes) {
+  if (!(stream_ << bytes)) fail_to_write(file_);
+}
+
+void Draft::publish() {
+  stream_.close();
+  if (!stream_ || !sync_to_disk(draft_)) fail_to_write(file_);
+  fs::rename(draft_, file_);
+  sync_to_disk(draft_.parent_path());  // Some network file systems cannot; the file itself is safe.
+}
+
 void write_atomically(const fs::path& file, std::span<const std::string_view> parts) {
-  const fs::path folder = fs::absolute(file).parent_path();
-  const fs::path draft = folder / std::format(".{}.{}.tmp", file.filename(), ::getpid());
-  try {
-    write_parts(draft, parts, std::ios::trunc);
-    if (!sync_to_disk(draft)) throw Failure("Cannot write {}: {}.", file, last_system_error());
-    fs::rename(draft, file);
-  } catch (...) {
-    std::error_code ignored;
-    fs::remove(draft, ignored);
-    throw;
-  }
-  sync_to_disk(folder);  // Some network file systems cannot, and the file itself is safe by now.
+  Draft draft(file);
+  for (const std::string_view part : parts) draft.append(part);
+  draft.publish();
 }
 
 void write_atomically(const fs::path& file, std::string_view bytes) {
@@ -78,11 +95,11 @@ void write_atomically(const fs::path& file, std::string_view bytes) {
 }
 
 void write_file(const fs::path& file, std::string_view bytes) {
-  write_parts(file, std::span(&bytes, 1), std::ios::trunc);
+  write_bytes(file, bytes, std::ios::trunc);
 }
 
 void append_to_file(const fs::path& file, std::string_view bytes) {
-  write_parts(file, std::span(&bytes, 1), std::ios::app);
+  write_bytes(file, bytes, std::ios::app);
 }
 
 void create_folder(const fs::path& folder) {

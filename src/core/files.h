@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <format>
+#include <fstream>
 #include <limits>
 #include <span>
 #include <string>
@@ -16,7 +17,24 @@ std::string read_file(const fs::path& file, size_t at_most = std::numeric_limits
 // UTF-8 text, without its byte order mark. The string has capacity for `spare` more bytes.
 std::string read_text(const fs::path& file, size_t spare = 0);
 
-// Readers see the old file or the whole new one, even after a power cut.
+// A file that is written under a hidden name, and takes its place only when it is whole. Readers
+// see the old file or the new one, even after a power cut.
+class Draft {
+ public:
+  explicit Draft(const fs::path& file);
+  ~Draft();
+  Draft(const Draft&) = delete;
+  Draft& operator=(const Draft&) = delete;
+
+  void append(std::string_view bytes);
+  void publish();
+
+ private:
+  fs::path file_;
+  fs::path draft_;
+  std::ofstream stream_;
+};
+
 void write_atomically(const fs::path& file, std::span<const std::string_view> parts);
 void write_atomically(const fs::path& file, std::string_view bytes);
 

@@ -5,27 +5,32 @@
 #include <functional>
 #include <future>
 #include <mutex>
+#include <optional>
 #include <thread>
 #include <vector>
 
 namespace boxwright {
 
-// Makes items 0..count-1 on background threads, a bounded distance ahead, and hands them over in
-// order. An exception surfaces when its item's turn comes.
+// Makes items on background threads, a bounded distance ahead, and hands them over in order. An
+// exception in a task surfaces when its item's turn comes.
 template <class Item>
 class Prefetcher {
  public:
-  Prefetcher(size_t count, int threads, std::function<Item(size_t)> make)
-      : count_(count), depth_(static_cast<size_t>(threads) + 1), make_(std::move(make)) {
+  using Task = std::function<Item()>;
+
+  // `plan` gives each task in turn, and then empty ones. One thread at a time calls it.
+  Prefetcher(int threads, std::function<Task()> plan)
+      : depth_(2 * static_cast<size_t>(threads)), plan_(std::move(plan)) {
     for (int i = 0; i < threads; ++i) {
       workers_.emplace_back([this](const std::stop_token& stop) { work(stop); });
     }
   }
 
-  // Call at most `count` times.
-  Item next() {
+  // Empty after the last.
+  std::optional<Item> next() {
     std::unique_lock lock(mutex_);
-    changed_.wait(lock, [this] { return !started_.empty(); });
+    changed_.wait(lock, [this] { return !started_.empty() || has_ended_; });
+    if (started_.empty()) return std::nullopt;
     std::future<Item> item = std::move(started_.front());
     started_.pop_front();
     lock.unlock();
@@ -34,26 +39,39 @@ class Prefetcher {
   }
 
  private:
+  Task plan_one() {
+    try {
+      return plan_();
+    } catch (...) {
+      has_ended_ = true;
+      return [error = std::current_exception()]() -> Item { std::rethrow_exception(error); };
+    }
+  }
+
   void work(const std::stop_token& stop) {
     while (true) {
       std::unique_lock lock(mutex_);
       changed_.wait(lock, stop, [this] { return started_.size() < depth_; });
-      if (stop.stop_requested() || next_index_ == count_) return;
-      std::packaged_task<Item()> task([this, index = next_index_++] { return make_(index); });
+      if (stop.stop_requested() || has_ended_) return;
+      Task planned = plan_one();
+      changed_.notify_all();
+      if (!planned) {
+        has_ended_ = true;
+        return;
+      }
+      std::packaged_task<Item()> task(std::move(planned));
       started_.push_back(task.get_future());
       lock.unlock();
-      changed_.notify_all();
       task();
     }
   }
 
-  size_t count_;
   size_t depth_;
-  std::function<Item(size_t)> make_;
+  std::function<Task()> plan_;
   std::mutex mutex_;
   std::condition_variable_any changed_;
   std::deque<std::future<Item>> started_;
-  size_t next_index_ = 0;
+  bool has_ended_ = false;
   std::vector<std::jthread> workers_;  // Last, so that they stop before the rest is destroyed.
 };
 

@@ -95,6 +95,11 @@ std::optional<int64_t> parse_integer(std::string_view text) {
   return static_cast<int64_t>(*value);
 }
 
+double rounded(double value, int places) {
+  const double parts = std::pow(10, places);
+  return std::round(value * parts) / parts;
+}
+
 std::string nearest_name(std::string_view name, std::span<const std::string> candidates) {
   const std::string lower = lowercase(name);
   const auto nearest = std::ranges::min_element(candidates, {}, [&](const std::string& candidate) {

@@ -30,6 +30,9 @@ std::optional<double> parse_number(std::string_view text);
 // The whole text as a whole number, however it is written: 3, 3.0 or 1e3.
 std::optional<int64_t> parse_integer(std::string_view text);
 
+// To so many decimal places, so that it is written no longer than that.
+double rounded(double value, int places);
+
 // The candidate that the fewest edits turn the name into.
 std::string nearest_name(std::string_view name, std::span<const std::string> candidates);
 

@@ -1,6 +1,5 @@
 #include "data/canvas.h"
 
-#include <cmath>
 #include <opencv2/imgproc.hpp>
 
 #include "data/image_file.h"
@@ -9,11 +8,13 @@ namespace boxwright {
 
 Size Canvas::placed_size(Size image) const {
   if (fit == Fit::stretch) return size;
-  const double scale = std::min(1.0 * size.width / image.width, 1.0 * size.height / image.height);
-  const auto scaled = [scale](int side) {
-    return std::max(static_cast<int>(std::lround(side * scale)), 1);
+  // In integers, so that an export can do exactly the same.
+  const auto side = [](int64_t own, int64_t other, int64_t own_room, int64_t other_room) {
+    return static_cast<int>(
+        std::clamp<int64_t>((own * other_room + other / 2) / other, 1, own_room));
   };
-  return {scaled(image.width), scaled(image.height)};
+  return {side(image.width, image.height, size.width, size.height),
+          side(image.height, image.width, size.height, size.width)};
 }
 
 void Canvas::draw(const cv::Mat& image, cv::Mat& pixels) const {

@@ -58,16 +58,29 @@ void FileTree::include(const fs::path& folder) {
 std::vector<std::string> FileTree::with_extension(
     std::initializer_list<std::string_view> any) const {
   std::vector<std::string> found;
-  std::ranges::copy_if(files, std::back_inserter(found), [&](std::string_view file) {
-    const std::string extension = lowercase(file_name_of(file).substr(stem_of(file).size()));
-    return std::ranges::find(any, extension) != any.end();
-  });
+  std::ranges::copy_if(files, std::back_inserter(found),
+                       [&](std::string_view file) { return has_extension(file, any); });
   return found;
 }
 
 std::vector<std::string> FileTree::images() const {
-  return with_extension({".jpg", ".jpeg", ".jfif", ".jpe", ".mpo", ".png", ".bmp", ".webp", ".tif",
-                         ".tiff", ".gif", ".avif", ".jp2", ".pgm", ".ppm"});
+  std::vector<std::string> found;
+  std::ranges::copy_if(files, std::back_inserter(found), is_image);
+  return found;
+}
+
+bool has_extension(std::string_view path, std::initializer_list<std::string_view> any) {
+  return std::ranges::count(any, lowercase(file_name_of(path).substr(stem_of(path).size()))) > 0;
+}
+
+bool is_image(std::string_view path) {
+  return has_extension(path, {".jpg", ".jpeg", ".jfif", ".jpe", ".mpo", ".png", ".bmp", ".webp",
+                              ".tif", ".tiff", ".gif", ".avif", ".jp2", ".pgm", ".ppm"});
+}
+
+bool is_video(std::string_view path) {
+  return has_extension(path, {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg",
+                              ".ts", ".mts", ".wmv", ".flv", ".3gp"});
 }
 
 std::string_view file_name_of(std::string_view path) {

@@ -19,10 +19,15 @@ struct FileTree {
   void include(const fs::path& folder);
 
   std::string path_of(const std::string& file) const { return (root / file).string(); }
-  // Extensions are given in lower case, and match in any.
+
   std::vector<std::string> with_extension(std::initializer_list<std::string_view> any) const;
   std::vector<std::string> images() const;
 };
+
+// Extensions are given in lower case, and match in any.
+bool has_extension(std::string_view path, std::initializer_list<std::string_view> any);
+bool is_image(std::string_view path);
+bool is_video(std::string_view path);
 
 std::string_view file_name_of(std::string_view path);
 std::string_view stem_of(std::string_view path);

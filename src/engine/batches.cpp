@@ -44,7 +44,10 @@ TrainingBatches::TrainingBatches(const Images& images, const RunOptions& options
       random_(options.train.seed),
       augmenter_(images, plan.canvas, options.augment,
                  static_cast<size_t>(options.data.cache_mb) << 20U),
-      prefetcher_(plan.steps, threads, [this](size_t step) { return make(step); }) {}
+      prefetcher_(threads, [this, planned = int64_t{0}]() mutable -> Prefetcher<Batch>::Task {
+        if (planned == plan_.steps) return {};
+        return [this, step = planned++] { return make(step); };
+      }) {}
 
 Batch TrainingBatches::make(size_t step) {
   const auto [width, height] = plan_.canvas.size;

@@ -16,7 +16,7 @@ class TrainingBatches {
  public:
   TrainingBatches(const Images& images, const RunOptions& options, const Plan& plan, int threads);
 
-  Batch next() { return prefetcher_.next(); }
+  Batch next() { return prefetcher_.next().value_or(Batch()); }
 
  private:
   Batch make(size_t step);

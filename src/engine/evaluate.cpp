@@ -1,6 +1,7 @@
 #include "engine/evaluate.h"
 
 #include "core/error.h"
+#include "engine/prediction_stream.h"
 #include "metrics/classification.h"
 #include "metrics/coco.h"
 
@@ -19,17 +20,16 @@ bool is_too_crowded_for_coco(const Images& images) {
 
 }  // namespace
 
-Evaluation evaluate(const Predictor& predictor, const Images& images, int loader_threads) {
+Evaluation evaluate(const Predictor& predictor, const Images& images, int threads) {
   std::vector<std::string> files;
   for (const Image& image : images) files.push_back(image.file);
   std::vector<Prediction> predictions;
-  predict_files(predictor, files, loader_threads, Pixels::discard, [&](std::span<Subject> batch) {
-    for (Subject& subject : batch) {
-      if (!subject.problem.empty()) throw InputError("{}", subject.problem);
-      predictions.push_back(std::move(subject.prediction));
-    }
-  });
-  const ModelInfo& info = predictor.info();
+  const auto keep = [&](Subject& subject) {
+    if (!subject.problem.empty()) throw InputError("{}", subject.problem);
+    predictions.push_back(std::move(subject.prediction));
+  };
+  predict_files(predictor, files, {threads, 1}, {{}, keep});
+  const ModelInfo& info = predictor.info;
   if (info.task() == Task::classification)
     return evaluate_labels(images, predictions, info.classes);
   return evaluate_boxes(

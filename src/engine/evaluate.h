@@ -6,6 +6,6 @@
 namespace boxwright {
 
 // The images' labels must index the predictor's classes.
-Evaluation evaluate(const Predictor& predictor, const Images& images, int loader_threads);
+Evaluation evaluate(const Predictor& predictor, const Images& images, int threads);
 
 }  // namespace boxwright

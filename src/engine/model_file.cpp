@@ -23,27 +23,7 @@ json options_to_json(ModelOptions options) {
   return values;
 }
 
-std::map<std::string, std::string> to_metadata(const ModelInfo& info) {
-  json classes = json::array();
-  for (const Class& item : info.classes) classes.push_back({{"id", item.id}, {"name", item.name}});
-  const json preprocessing{
-      {"width", info.canvas.size.width},
-      {"height", info.canvas.size.height},
-      {"fit", info.canvas.fit == Canvas::Fit::letterbox ? "letterbox" : "stretch"},
-      {"padding", Canvas::kGrey},
-      {"mean", Canvas::kMean},
-      {"deviation", Canvas::kDeviation}};
-  return {{"format", kFormatName},
-          {"format_version", std::to_string(kFormatVersion)},
-          {"options", options_to_json(info.options).dump()},
-          {"classes", classes.dump()},
-          {"preprocessing", preprocessing.dump()},
-          {"threshold", (info.threshold ? json(*info.threshold) : json()).dump()},
-          {"holdout",
-           json{{"share", info.holdout.share}, {"witnesses", info.holdout.witnesses}}.dump()}};
-}
-
-ModelInfo from_metadata(std::map<std::string, std::string>& metadata, const fs::path& file) {
+ModelInfo from_metadata(Metadata& metadata, const fs::path& file) {
   const auto part = [&](const char* key) { return json::parse(metadata[key]); };
   Settings settings;
   for (const auto& [key, value] : part("options").get<std::map<std::string, std::string>>()) {
@@ -67,7 +47,29 @@ ModelInfo from_metadata(std::map<std::string, std::string>& metadata, const fs::
   throw InputError("{} is damaged: {}. Copy it again.", file, sign);
 }
 
-ModelInfo read_info(std::map<std::string, std::string>& metadata, const fs::path& file) {
+}  // namespace
+
+Metadata to_metadata(const ModelInfo& info) {
+  json classes = json::array();
+  for (const Class& item : info.classes) classes.push_back({{"id", item.id}, {"name", item.name}});
+  const json preprocessing{
+      {"width", info.canvas.size.width},
+      {"height", info.canvas.size.height},
+      {"fit", info.canvas.fit == Canvas::Fit::letterbox ? "letterbox" : "stretch"},
+      {"padding", Canvas::kGrey},
+      {"mean", Canvas::kMean},
+      {"deviation", Canvas::kDeviation}};
+  return {{"format", kFormatName},
+          {"format_version", std::to_string(kFormatVersion)},
+          {"options", options_to_json(info.options).dump()},
+          {"classes", classes.dump()},
+          {"preprocessing", preprocessing.dump()},
+          {"threshold", (info.threshold ? json(*info.threshold) : json()).dump()},
+          {"holdout",
+           json{{"share", info.holdout.share}, {"witnesses", info.holdout.witnesses}}.dump()}};
+}
+
+ModelInfo read_model_info(Metadata metadata, const fs::path& file) {
   if (metadata["format"] != kFormatName) {
     throw InputError("{} is not a Boxwright model. Give a run folder, or its {}.", file,
                      kModelFileName);
@@ -86,8 +88,6 @@ ModelInfo read_info(std::map<std::string, std::string>& metadata, const fs::path
   refuse_as_damaged(file, "its header has no classes or no input size");
 }
 
-}  // namespace
-
 void save_model(const fs::path& file, const TrainedModel& model) {
   TensorFile contents{{}, to_metadata(model.info)};
   for (const Parameter& parameter : model.network.parameters)
@@ -101,8 +101,8 @@ TrainedModel load_model(const fs::path& run) {
     throw InputError("There is no model at {}. Give the folder that `boxwright train --out` wrote.",
                      file);
   }
-  TensorFile contents = read_safetensors(file);
-  ModelInfo info = read_info(contents.metadata, file);
+  const TensorFile contents = read_safetensors(file);
+  ModelInfo info = read_model_info(contents.metadata, file);
   Network network(info.options, info.classes.size(), /*seed=*/0);
   const std::vector<std::string> problems = copy_tensors(contents, network.parameters);
   if (!problems.empty()) refuse_as_damaged(file, join(problems, 2));

@@ -24,6 +24,11 @@ struct TrainedModel {
   Network network;
 };
 
+// How a model file and an export both store it.
+using Metadata = std::map<std::string, std::string>;
+Metadata to_metadata(const ModelInfo& info);
+ModelInfo read_model_info(Metadata metadata, const fs::path& file);
+
 void save_model(const fs::path& file, const TrainedModel& model);
 
 // Takes a run folder or a model file.

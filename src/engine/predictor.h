@@ -1,7 +1,5 @@
 #pragma once
 
-#include <functional>
-
 #include "engine/model_file.h"
 
 namespace boxwright {
@@ -9,33 +7,47 @@ namespace boxwright {
 // An image on its way through a predictor.
 struct Subject {
   size_t index = 0;  // In the list of files.
+  std::string file;
+  std::optional<int64_t> frame;  // Of a video, from 0.
   Size size;
-  cv::Mat pixels;  // The whole image, if it was asked for.
+  cv::Mat pixels;
   cv::Mat prepared;
   Prediction prediction;
   std::string problem;  // Why it could not be read, if it could not.
 };
 
+// Both calls are safe on any thread.
 class Predictor {
  public:
+  explicit Predictor(ModelInfo model_info) : info(std::move(model_info)) {}
   virtual ~Predictor() = default;
 
-  virtual const ModelInfo& info() const = 0;
-  // The part of the work that any thread may do, ahead of time.
   virtual cv::Mat prepare(const cv::Mat& image) const = 0;
   // Fills in the predictions, with boxes in each image's own pixels.
   virtual void predict(std::span<Subject* const> batch) const = 0;
+
+  const ModelInfo info;
 };
 
-// The model must outlive it.
+// One whose network sees the canvas, and answers in its pixels.
+class CanvasPredictor : public Predictor {
+ public:
+  using Predictor::Predictor;
+
+  cv::Mat prepare(const cv::Mat& image) const override;
+  void predict(std::span<Subject* const> batch) const override;
+
+ private:
+  // Takes uint8 RGB [B, H, W, 3].
+  virtual Decoded run(const at::Tensor& canvases) const = 0;
+};
+
 std::unique_ptr<Predictor> make_native_predictor(const TrainedModel& model,
                                                  at::ScalarType precision);
 
-enum class Pixels : uint8_t { discard, keep };
-
-// Streams the files through the predictor in bounded memory, and hands over batches in order.
-void predict_files(const Predictor& predictor, std::span<const std::string> files,
-                   int loader_threads, Pixels pixels,
-                   const std::function<void(std::span<Subject>)>& receive);
+// One image's part of a batch's results.
+std::vector<Detection> detections_of(const ops::Kept& kept, int64_t image, const Canvas& canvas,
+                                     Size size);
+std::vector<float> row_of(const at::Tensor& probabilities, int64_t image);
 
 }  // namespace boxwright

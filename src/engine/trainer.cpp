@@ -71,7 +71,7 @@ StepEvent Trainer::step(TrainingBatches& batches) {
 EvaluationEvent Trainer::validate(const fs::path& model_file) {
   const Stopwatch stopwatch;
   const auto predictor = make_native_predictor(averaged_, runtime_.precision);
-  EvaluationEvent event{{}, evaluate(*predictor, data_.val, runtime_.loader_threads)};
+  EvaluationEvent event{{}, evaluate(*predictor, data_.val, runtime_.threads)};
   // Of equals the later has learnt more, which a small validation set often cannot show.
   event.is_best = score_of(event.evaluation) >= score_of(summary_.best.evaluation);
   if (event.is_best) {

@@ -39,7 +39,7 @@ struct Network {
   Network(const ModelOptions& options, size_t classes, uint64_t seed);
 
   Parameters parameters;
-  std::unique_ptr<Model> model;
+  std::shared_ptr<const Model> model;
 };
 
 }  // namespace boxwright

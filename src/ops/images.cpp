@@ -5,8 +5,11 @@ namespace boxwright::ops {
 at::Tensor reference::normalize_images(const at::Tensor& images, at::ArrayRef<double> mean,
                                        at::ArrayRef<double> deviation, at::ScalarType type) {
   const auto exact = images.options().dtype(at::promote_types(type, at::kFloat));
-  const at::Tensor centred = images.to(exact) - at::tensor(mean, exact);
-  return (centred / at::tensor(deviation, exact)).to(type).permute({0, 3, 1, 2});
+  const auto by_channel = [&](at::ArrayRef<double> values) {
+    return at::tensor(values, exact).view({1, -1, 1, 1});
+  };
+  return ((images.permute({0, 3, 1, 2}).to(exact) - by_channel(mean)) / by_channel(deviation))
+      .to(type);
 }
 
 at::Tensor reference::max_pool(const at::Tensor& map) {

@@ -12,10 +12,6 @@ Json figures_to_json(const std::vector<Figure>& figures) {
 
 }  // namespace
 
-std::string to_line(const Json& value) {
-  return value.dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace) + '\n';
-}
-
 Json to_json(const Evaluation& evaluation) {
   Json result = figures_to_json(evaluation.figures);
   Json& per_class = result["per_class"] = Json::object();

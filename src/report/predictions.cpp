@@ -1,6 +1,5 @@
 #include "report/predictions.h"
 
-#include <cmath>
 #include <format>
 
 #include "core/text.h"
@@ -8,11 +7,6 @@
 #include "report/json.h"
 
 namespace boxwright {
-namespace {
-
-double rounded(double value, double parts) { return std::round(value * parts) / parts; }
-
-}  // namespace
 
 Findings::Findings(const Prediction& prediction, Task model_task,
                    std::span<const Class> model_classes, double threshold)
@@ -27,22 +21,24 @@ Findings::Findings(const Prediction& prediction, Task model_task,
   std::erase_if(items, [threshold](const Detection& item) { return item.score < threshold; });
 }
 
-std::string Findings::as_json_line(const std::string& file, Size size) const {
+std::string Findings::as_json_line(const Subject& subject) const {
   Json list = Json::array();
   for (const Detection& item : items) {
-    list.push_back({{"class", classes[item.label].name}, {"score", rounded(item.score, 1e6)}});
+    list.push_back({{"class", classes[item.label].name}, {"score", rounded(item.score, 6)}});
     if (task == Task::classification) continue;
     for (const double edge : {item.box.x, item.box.y, item.box.right(), item.box.bottom()}) {
-      list.back()["box"].push_back(rounded(edge, 100));
+      list.back()["box"].push_back(rounded(edge, 2));
     }
   }
-  return to_line({{"image", file},
-                  {"width", size.width},
-                  {"height", size.height},
-                  {task == Task::detection ? "detections" : "classes", list}});
+  Json line{{"image", subject.file}};
+  if (subject.frame) line["frame"] = *subject.frame;
+  line.update({{"width", subject.size.width},
+               {"height", subject.size.height},
+               {task == Task::detection ? "detections" : "classes", list}});
+  return to_line(line);
 }
 
-std::string Findings::as_text_line(const std::string& file) const {
+std::string Findings::as_text_line(const Subject& subject) const {
   std::vector<std::string> parts;
   if (task == Task::classification) {
     for (const Detection& item : items)
@@ -53,7 +49,9 @@ std::string Findings::as_text_line(const std::string& file) const {
     for (const auto& [label, count] : counts)
       parts.push_back(std::format("{} {}", count, classes[label].name));
   }
-  return printable(std::format("{}: {}\n", file, parts.empty() ? "nothing" : join(parts)));
+  const std::string frame = subject.frame ? std::format(", frame {}", *subject.frame) : "";
+  return printable(
+      std::format("{}{}: {}\n", subject.file, frame, parts.empty() ? "nothing" : join(parts)));
 }
 
 void Findings::draw_on(cv::Mat& image) const {

@@ -3,7 +3,7 @@
 #include <opencv2/core/mat.hpp>
 #include <span>
 
-#include "data/dataset.h"
+#include "engine/predictor.h"
 
 namespace boxwright {
 
@@ -17,8 +17,8 @@ struct Findings {
   Findings(const Prediction& prediction, Task model_task, std::span<const Class> model_classes,
            double threshold);
 
-  std::string as_json_line(const std::string& file, Size size) const;
-  std::string as_text_line(const std::string& file) const;
+  std::string as_json_line(const Subject& subject) const;
+  std::string as_text_line(const Subject& subject) const;
   void draw_on(cv::Mat& image) const;
 };
 

@@ -1,5 +1,6 @@
 import pytest
-from support import boxwright
+from PIL import Image
+from support import boxwright, write_noise
 
 
 @pytest.fixture(scope="session")
@@ -13,4 +14,28 @@ def shapes(tmp_path_factory):
 def detector(shapes, tmp_path_factory):
     run = tmp_path_factory.mktemp("runs") / "detector"
     boxwright("train", shapes, "--out", run, "--weights", "none", "--size", 96, "--steps", 400)
+    return run
+
+
+@pytest.fixture(scope="session")
+def exported(detector, tmp_path_factory):
+    file = tmp_path_factory.mktemp("exports") / "model.onnx"
+    boxwright("export", detector, "--out", file)
+    return file
+
+
+@pytest.fixture(scope="session")
+def colours(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("data") / "colours"
+    for index in range(120):
+        name = ["red", "green", "blue"][index % 3]
+        file = write_noise(folder / f"{name}/{index}.png", index)
+        Image.blend(Image.open(file), Image.new("RGB", (64, 48), name), 0.4).save(file)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def classifier(colours, tmp_path_factory):
+    run = tmp_path_factory.mktemp("runs") / "classifier"
+    boxwright("train", colours, "--out", run, "--weights", "none", "--size", 64, "--steps", 60)
     return run

@@ -39,6 +39,11 @@ def figures(*arguments):
     return json.loads(boxwright("eval", *arguments, "--json").stdout)
 
 
+def predict(*arguments, status=0):
+    output = boxwright("predict", *arguments, "--json", status=status).stdout
+    return [json.loads(line) for line in output.splitlines()]
+
+
 def public_data(name):
     if "BOXWRIGHT_TEST_DATA" not in os.environ:
         pytest.skip("BOXWRIGHT_TEST_DATA is not set")

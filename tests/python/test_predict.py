@@ -1,15 +1,13 @@
 import json
 import shutil
+import subprocess
 
+import pytest
 import torch
 from PIL import Image
-from support import boxwright, public_data, refusal, write
+from pycocotools.coco import COCO
+from support import ROOT, boxwright, figures, predict, public_data, refusal, write
 from torchvision.ops import box_iou
-
-
-def predict(*arguments, status=0):
-    output = boxwright("predict", *arguments, "--json", status=status).stdout
-    return [json.loads(line) for line in output.splitlines()]
 
 
 def boxes_of(line):
@@ -64,3 +62,82 @@ def test_every_kind_of_image_is_read(detector):
         file for file in folder.rglob("*") if file.suffix.lower() in Image.registered_extensions()
     ]
     assert len(predict(detector, folder)) == len(files)
+
+
+def test_patterns_find_images_and_pass_over_other_files(detector, shapes):
+    lines = predict(detector, f"{shapes}/test/*/0000[12].*")
+    assert [line["image"] for line in lines] == [
+        f"{shapes}/test/images/0000{number}.jpg" for number in (1, 2)
+    ]
+    assert "no images in" in refusal("predict", detector, f"{shapes}/*.png")
+    assert "every depth" in refusal("predict", detector, f"{shapes}/**/*.jpg")
+
+
+@pytest.mark.parametrize("form", ["coco", "voc", "yolo"])
+def test_a_written_data_set_holds_the_predictions(form, detector, shapes, tmp_path):
+    photos = tmp_path / "photos"
+    for split in ("val", "test"):
+        (photos / split).mkdir(parents=True)
+        shutil.copy(shapes / split / "images/00000.jpg", photos / split)
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    scene = Image.open(shapes / "test/images/00001.jpg")
+    scene.resize((150, 110)).save(photos / "a & <b>.JPG", exif=exif)
+    scene.save(photos / "a & <b>.webp")
+
+    out = tmp_path / "labelled"
+    lines = predict(detector, photos, "--to", form, "--out", out)
+    scored = figures(detector, out)
+    assert scored["AP75"] > 0.99
+    examples = sum(row["examples"] for row in scored["per_class"].values())
+    assert examples == sum(len(line["detections"]) for line in lines)
+    again = ["predict", detector, photos, "--to", form, "--out", out, "--overwrite"]
+    assert "may hold corrected labels" in refusal(*again)
+
+
+def test_results_score_as_the_model_does(detector, shapes, tmp_path):
+    results = tmp_path / "results.json"
+    predict(detector, shapes / "test", "--results", results, "--threshold", 0)
+    from_file = figures("--truth", shapes, "--split", "test", "--detections", results)
+    assert from_file["AP"] == pytest.approx(figures(detector, "--split", "test")["AP"], abs=1e-4)
+    assert "--overwrite" in refusal("predict", detector, shapes / "test", "--results", results)
+    assert "same image_id" in refusal("predict", detector, shapes, "--results", tmp_path / "b.json")
+
+
+def test_results_take_their_ids_from_a_coco_file(detector, shapes, tmp_path):
+    predict(detector, shapes / "test/images", "--to", "coco", "--out", tmp_path / "set")
+    file = tmp_path / "set/annotations/instances_default.json"
+    content = json.loads(file.read_text())
+    assert content["info"]["description"].startswith("Model-labelled")
+    for key, records in (("id", "categories"), ("category_id", "annotations")):
+        for record in content[records]:
+            record[key] = 90 - record[key]
+    truth = COCO(write(file, content))
+
+    predict(detector, shapes / "test", "--results", tmp_path / "results.json", "--ids", file)
+    found = truth.loadRes(str(tmp_path / "results.json"))
+    keys = ("image_id", "category_id", "bbox")
+    ours, theirs = (
+        [[one[key] for key in keys] for one in side.anns.values()] for side in (found, truth)
+    )
+    assert ours == theirs
+
+
+def test_a_video_gives_what_its_frames_give(detector, shapes, tmp_path):
+    stills = [tmp_path / f"{index}.png" for index in range(5)]
+    for index, still in enumerate(stills):
+        Image.open(shapes / f"test/images/{index:05}.jpg").save(still)
+    video = tmp_path / "-my clip: $(one).mkv"
+    encode = ["-i", tmp_path / "%d.png", "-codec", "ffv1", "-pix_fmt", "bgr0", f"file:{video}"]
+    subprocess.run([ROOT / ".envs/build/bin/ffmpeg", *encode], check=True, capture_output=True)
+
+    frames = predict(detector, video, "--out", tmp_path / "drawn")
+    assert [line["frame"] for line in frames] == [*range(5)]
+    for frame, still in zip(frames, predict(detector, *stills), strict=True):
+        assert torch.allclose(boxes_of(frame), boxes_of(still), atol=0.5)
+    assert len(list((tmp_path / "drawn" / video.stem).glob("*.jpg"))) == 5
+
+    playlist = write(tmp_path / "list.mp4", "ffconcat version 1.0\nfile 0.png\n")
+    result = boxwright("predict", detector, playlist, stills[0], status=2)
+    assert "list.mp4 is damaged" in result.stderr
+    assert result.stdout.startswith(f"{stills[0]}: ")

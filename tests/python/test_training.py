@@ -3,9 +3,9 @@ import shutil
 
 import pytest
 import yaml
-from PIL import Image
+
 from safetensors import safe_open
-from support import QUICK, boxwright, figures, refusal, write, write_noise
+from support import QUICK, boxwright, figures, predict, refusal, write
 
 SHORT = ["--weights", "none", "--size", "64", "--steps", "6"]
 
@@ -28,16 +28,9 @@ def test_safetensors_opens_a_model(detector):
         assert json.loads(model.metadata()["classes"])[0] == {"id": 0, "name": "circle"}
 
 
-def test_a_classifier_learns(tmp_path):
-    for index in range(120):
-        name = ["red", "green", "blue"][index % 3]
-        file = write_noise(tmp_path / f"data/{name}/{index}.png", index)
-        Image.blend(Image.open(file), Image.new("RGB", (64, 48), name), 0.4).save(file)
-    options = ["--weights", "none", "--size", 64, "--steps", 60]
-    boxwright("train", tmp_path / "data", "--out", tmp_path / "run", *options)
-    assert figures(tmp_path / "run")["top1"] > 0.9
-    line = boxwright("predict", tmp_path / "run", tmp_path / "data/red/0.png", "--json").stdout
-    assert json.loads(line)["classes"][0]["class"] == "red"
+def test_a_classifier_learns(classifier, colours):
+    assert figures(classifier)["top1"] > 0.9
+    assert predict(classifier, colours / "red/0.png")[0]["classes"][0]["class"] == "red"
 
 
 def test_the_saved_config_repeats_the_run_exactly(shapes, tmp_path):

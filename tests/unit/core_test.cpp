@@ -54,12 +54,15 @@ TEST(Parallel, RethrowsTheEarliestFailure) {
 }
 
 TEST(Prefetcher, KeepsOrderAndDefersFailures) {
-  Prefetcher<size_t> prefetcher(100, 4, [](size_t index) {
-    if (index == 50) throw InputError("fifty");
-    return index;
+  Prefetcher<size_t> prefetcher(4, [planned = size_t{0}]() mutable -> Prefetcher<size_t>::Task {
+    if (planned == 52) throw InputError("no plan");
+    return [index = planned++] { return index == 50 ? throw InputError("fifty") : index; };
   });
   for (size_t i = 0; i < 50; ++i) ASSERT_EQ(prefetcher.next(), i);
   EXPECT_EQ(refusal_of([&] { prefetcher.next(); }), "fifty");
+  EXPECT_EQ(prefetcher.next(), 51);
+  EXPECT_EQ(refusal_of([&] { prefetcher.next(); }), "no plan");
+  EXPECT_EQ(prefetcher.next(), std::nullopt);
 }
 
 TEST(Files, AFailedAtomicWriteLeavesNoDraft) {

@@ -43,7 +43,7 @@ NormStatistics batch_statistics(const ConvLayer& layer, const at::Tensor& raw,
 }
 
 DeferredMap normalized(const at::Tensor& raw, const ConvLayer& layer, const NormStatistics& stats) {
-  const int64_t channels = raw.size(1);
+  const int64_t channels = layer.scale.numel();
   const auto* scale = layer.scale.const_data_ptr<float>();
   const auto* bias = layer.bias.const_data_ptr<float>();
   DeferredMap map{raw, per_channel<float>(channels), per_channel<float>(channels),

@@ -123,7 +123,12 @@ at::Tensor conv_chain(const at::Tensor& input, std::span<const ConvLayer> layers
     return reference::conv_chain(input, layers, training, residual);
   if (!at::GradMode::is_enabled()) {
     DeferredMap map = DeferredMap::identity(channels_last(input));
-    for (const ConvLayer& layer : layers) map = run_layer(map, layer, training).output;
+    for (const ConvLayer& layer : layers) {
+      // A residual goes in before the last activation.
+      map = training || &layer == &layers.back()
+                ? run_layer(map, layer, training).output
+                : convolve_folded(map, layer, normalized({}, layer, running_statistics(layer)));
+    }
     finish(map, residual, map.raw);
     return map.raw;
   }

@@ -96,6 +96,18 @@ at::Tensor convolve(const DeferredMap& input, const ConvLayer& layer, simd::Chan
   return output;
 }
 
+DeferredMap convolve_folded(const DeferredMap& input, const ConvLayer& layer, DeferredMap output) {
+  if (choose_kernel(input, layer, /*input_needs_gradient=*/false) != Kernel::depthwise) {
+    output.raw = convolve(input, layer, {});
+    return output;
+  }
+  const at::Tensor weight = channels_last(layer.weight);
+  output.raw = empty_output(input.raw, layer);
+  simd::depthwise_forward(
+      {input.view(), filter_of(weight, layer), view_of(output.raw), {}, output.view()});
+  return DeferredMap::identity(output.raw);
+}
+
 ConvGradients convolve_backward(const DeferredMap& input, const ConvLayer& layer,
                                 const DeferredGradient& output, bool input_needs_gradient,
                                 simd::ChannelTotals input_totals) {

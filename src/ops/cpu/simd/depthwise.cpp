@@ -89,6 +89,7 @@ struct ForwardLine {
   RecentTotals totals;
   const T* coming_input;
   const T* coming_output;
+  Activated finish;
 
   template <Index kBlock>
   HWY_INLINE void block(Index x, Index c, Index present) {
@@ -113,6 +114,9 @@ struct ForwardLine {
           }
         }
       }
+    }
+    if (finish.scale != nullptr) {
+      BOXWRIGHT_UNROLL for (Vector& sum : sums) sum = activate(finish, sum, c);
     }
     VectorTotals moments;
     BOXWRIGHT_UNROLL for (Index b = 0; b < kBlock; ++b) {
@@ -212,7 +216,8 @@ class Depthwise {
                                                   output.channels,
                                                   recent_of(totals),
                                                   line_at(input, image_top + top + kSize),
-                                                  line_at(output, line + 1)};
+                                                  line_at(output, line + 1),
+                                                  pass.finish};
         walk_line(work, output.width, output.channels);
         if (totals != nullptr) totals->count_pixels(output.width);
       }

@@ -76,6 +76,7 @@ struct ForwardPass {
   Filter filter;
   FeatureMap output;
   ChannelTotals output_totals;
+  Activated finish;  // If it has a scale, a depthwise output is stored with this already applied.
 };
 
 struct BackwardPass {

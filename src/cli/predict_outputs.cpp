@@ -1,0 +1,175 @@
+#include "cli/predict_outputs.h"
+
+#include <set>
+
+#include "cli/outputs.h"
+#include "core/error.h"
+#include "core/log.h"
+#include "core/text.h"
+#include "data/image_file.h"
+#include "data/writers/coco_results.h"
+#include "data/writers/writer.h"
+
+namespace boxwright::cli {
+namespace {
+
+// Each name without its extension, and distinct even where letter case does not count.
+std::vector<std::string> distinct_stems(std::vector<std::string> names) {
+  std::set<std::string> taken;
+  std::map<std::string, int> copies;
+  for (std::string& name : names) {
+    const std::string stem = fs::path(name).replace_extension();
+    name = stem;
+    while (!taken.insert(lowercase(name)).second)
+      name = std::format("{}-{}", stem, ++copies[stem] + 1);
+  }
+  return names;
+}
+
+class Drawings : public Output {
+ public:
+  Drawings(const fs::path& folder, const Inputs& inputs, bool overwrite) : folder_(folder) {
+    std::vector<fs::path> folders{folder};
+    for (size_t i = 0; const std::string& stem : distinct_stems(inputs.names)) {
+      const bool has_frames = is_video(inputs.files[i++]);
+      targets_.push_back(folder / (has_frames ? stem : stem + ".jpg"));
+      folders.push_back(has_frames ? targets_.back() : targets_.back().parent_path());
+    }
+    inputs.refuse_as_output(folders);
+    for (const fs::path& target : targets_) refuse_existing(target, overwrite);
+  }
+
+  void with_pixels(Subject& subject, const Findings& findings) const override {
+    fs::path file = targets_[subject.index];
+    if (subject.frame) file /= std::format("{:06}.jpg", *subject.frame);
+    findings.draw_on(subject.pixels);
+    create_folder(file.parent_path());
+    write_image(file, subject.pixels);
+  }
+
+  void finish(size_t images) override { note("Drew {} in {}", count_of(images, "image"), folder_); }
+
+ private:
+  fs::path folder_;
+  std::vector<fs::path> targets_;
+};
+
+const Writer& find_writer(const std::string& name) {
+  const auto* writer = std::ranges::find(kWriters, lowercase(name), &Writer::name);
+  if (writer == std::end(kWriters)) throw InputError("--to is {}. Use coco, voc or yolo.", name);
+  return *writer;
+}
+
+// A data set with the images in it, for a labelling tool.
+class LabelledCopies : public Output {
+ public:
+  LabelledCopies(const Writer& writer, const fs::path& folder, const Inputs& inputs,
+                 const ModelInfo& info)
+      : writer_(writer), folder_(folder), info_(info) {
+    inputs.refuse_as_output({folder});
+    if (fs::exists(folder) && !fs::is_empty(folder)) {
+      throw InputError("{} is not empty, and may hold corrected labels. Give --out a new folder.",
+                       folder);
+    }
+    std::vector<std::string> flat = inputs.names;
+    for (std::string& name : flat)
+      std::ranges::replace_if(name, [](char c) { return c == '/' || c == '\\' || c == '\n'; }, '_');
+    stems_ = distinct_stems(flat);
+  }
+
+  // Tools differ on orientation and on rarer formats, so such an image is saved as it was seen.
+  void with_pixels(Subject& subject, const Findings& /*findings*/) const override {
+    const fs::path file = folder_ / writer_.image_folder / name_of(subject);
+    create_folder(file.parent_path());
+    if (is_common(subject) && probe_image(subject.file).orientation == 1) {
+      write_file(file, read_file(subject.file));
+    } else {
+      write_image(file, subject.pixels);
+    }
+  }
+
+  void in_order(const Subject& subject, const Findings& findings) override {
+    Image& image = images_.emplace_back(Image{name_of(subject), {}, subject.size});
+    for (const Detection& item : findings.items)
+      image.objects.push_back({item.box, item.box.area(), item.label});
+  }
+
+  void finish(size_t images) override {
+    writer_.write({info_.classes, images_, "Model-labelled by Boxwright's " + info_.options.name},
+                  folder_);
+    note("Wrote {} with the model's labels to {}", count_of(images, "image"), folder_);
+  }
+
+ private:
+  static bool is_common(const Subject& subject) {
+    return has_extension(subject.file, {".jpg", ".jpeg", ".png"});
+  }
+
+  std::string name_of(const Subject& subject) const {
+    const std::string& stem = stems_[subject.index];
+    if (subject.frame) return std::format("{}.frame{:06}.jpg", stem, *subject.frame);
+    return stem + (is_common(subject) ? extension_of(subject.file) : ".png");
+  }
+
+  const Writer& writer_;
+  fs::path folder_;
+  const ModelInfo& info_;
+  std::vector<std::string> stems_;
+  Images images_;
+};
+
+class Results : public Output {
+ public:
+  Results(const fs::path& file, CocoIds ids) : file_(file), writer_(file, std::move(ids)) {}
+
+  void in_order(const Subject& subject, const Findings& findings) override {
+    writer_.add(subject.index, findings.items);
+  }
+
+  void finish(size_t images) override {
+    writer_.finish();
+    note("Wrote the results for {} to {}", count_of(images, "image"), file_);
+  }
+
+ private:
+  fs::path file_;
+  CocoResultsWriter writer_;
+};
+
+std::unique_ptr<Output> make_results(const fs::path& file, const PredictArguments& arguments,
+                                     const Inputs& inputs, const ModelInfo& info) {
+  if (extension_of(file) != ".json")
+    throw InputError("--results is {}. Give a file name that ends in .json.", file);
+  if (const auto video = std::ranges::find_if(inputs.files, is_video); video != inputs.files.end())
+    throw InputError("COCO results have no place for the frames of {}. Use --json.", *video);
+  inputs.refuse_inside_folders(file);
+  refuse_existing(file, arguments.overwrite);
+  std::optional<Dataset> truth;
+  if (arguments.ids) {
+    refuse_inside(file, *arguments.ids);
+    truth = Source(*arguments.ids, "auto", Source::Use::labels_only).read();
+  }
+  CocoIds ids = find_coco_ids(inputs.files, info.classes, truth);
+  create_folder(fs::absolute(file).parent_path());
+  return std::make_unique<Results>(file, std::move(ids));
+}
+
+}  // namespace
+
+std::vector<std::unique_ptr<Output>> make_outputs(const PredictArguments& arguments,
+                                                  const Inputs& inputs, const ModelInfo& info) {
+  if ((arguments.to || arguments.results) && info.task() != Task::detection)
+    throw InputError("--to and --results write boxes, which a classifier has not. Use --json.");
+  std::vector<std::unique_ptr<Output>> outputs;
+  if (arguments.out && arguments.to) {
+    outputs.push_back(
+        std::make_unique<LabelledCopies>(find_writer(*arguments.to), *arguments.out, inputs, info));
+  } else if (arguments.out) {
+    outputs.push_back(std::make_unique<Drawings>(*arguments.out, inputs, arguments.overwrite));
+  }
+  if (arguments.results)
+    outputs.push_back(make_results(*arguments.results, arguments, inputs, info));
+  return outputs;
+}
+
+}  // namespace boxwright::cli

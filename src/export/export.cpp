@@ -1,0 +1,15 @@
+#include "export/export.h"
+
+#include "export/onnx_file.h"
+#include "export/self_check.h"
+
+namespace boxwright {
+
+std::string export_onnx(const TrainedModel& model, const ExportOptions& options, int threads) {
+  const c10::InferenceMode inference;
+  const exporting::ModelGraph made = exporting::make_graph(model, options);
+  exporting::check_against_model(made, model, options, threads);
+  return exporting::serialize(made.graph, made.metadata);
+}
+
+}  // namespace boxwright

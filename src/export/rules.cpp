@@ -1,0 +1,153 @@
+// The ONNX form of each of LibTorch's operations that a network uses. Arguments are in the order
+// of the operation's schema, with the defaults filled in.
+
+#include "export/translator.h"
+
+namespace boxwright::exporting {
+namespace {
+
+Rule unary(const char* op) {
+  return [op](Translator& of, const Call& call) -> Values {
+    return {of.graph.add(op, {of(call.arguments[0])})};
+  };
+}
+
+Rule arithmetic(const char* op) {
+  return [op](Translator& of, const Call& call) -> Values {
+    const auto& given = call.arguments;
+    const bool is_plain =
+        given.size() == 2 || (given[2].isScalar() && given[2].toScalar().equal(1));
+    if (!is_plain) return {};
+    const at::ScalarType type = call.results[0].scalar_type();
+    return {of.graph.add(op, {of(given[0], type), of(given[1], type)})};
+  };
+}
+
+Values convert(Translator& of, const Call& call) {
+  return {of(call.arguments[0], call.results[0].scalar_type())};
+}
+
+Values clip(Translator& of, const Call& call) {
+  const auto& given = call.arguments;
+  return {of.graph.add("Clip", {of(given[0]), of(given[1], at::kFloat), of(given[2], at::kFloat)})};
+}
+
+Values softplus(Translator& of, const Call& call) {
+  if (!call.arguments[1].toScalar().equal(1)) return {};
+  return unary("Softplus")(of, call);
+}
+
+Values softmax(Translator& of, const Call& call) {
+  return {of.graph.add("Softmax", {of(call.arguments[0])}, {{"axis", call.arguments[1].toInt()}})};
+}
+
+Values mean(Translator& of, const Call& call) {
+  const auto& given = call.arguments;
+  if (!given[1].isIntList()) return {};
+  return {
+      of.graph.add("ReduceMean", {of(given[0])},
+                   {{"axes", given[1].toIntVector()}, {"keepdims", given[2].toBool() ? 1 : 0}})};
+}
+
+Values permute(Translator& of, const Call& call) {
+  return {of.graph.add("Transpose", {of(call.arguments[0])},
+                       {{"perm", call.arguments[1].toIntVector()}})};
+}
+
+Values reshape(Translator& of, const Call& call) {
+  Integers shape = call.results[0].sizes().vec();
+  shape.at(0) = -1;
+  return {of.graph.add("Reshape", {of(call.arguments[0]), of.graph.integers(shape)})};
+}
+
+Values concatenate(Translator& of, const Call& call) {
+  Values parts;
+  for (const at::Tensor& part : tensors_in(call.arguments[0]))
+    parts.push_back(of(part, call.results[0].scalar_type()));
+  return {of.graph.join(parts, call.arguments[1].toInt())};
+}
+
+Values linear(Translator& of, const Call& call) {
+  const auto& given = call.arguments;
+  if (of.is_variable(given[1].toTensor())) return {};
+  const Value product = of.graph.add("MatMul", {of(given[0]), of(given[1].toTensor().t())});
+  return {of.graph.add("Add", {product, of(given[2])})};
+}
+
+Integers on_both_sides(const c10::IValue& padding) {
+  const Integers sides = padding.toIntVector();
+  return {sides.front(), sides.back(), sides.front(), sides.back()};
+}
+
+Values convolve(Translator& of, const Call& call) {
+  const auto& given = call.arguments;
+  if (given[2].isTensor() && given[2].toTensor().defined()) return {};
+  return {of.graph.add("Conv", {of(given[0]), of(given[1])},
+                       {{"kernel_shape", given[1].toTensor().sizes().slice(2).vec()},
+                        {"strides", given[3].toIntVector()},
+                        {"pads", on_both_sides(given[4])},
+                        {"dilations", given[5].toIntVector()},
+                        {"group", given[6].toInt()}})};
+}
+
+// Becomes a copy of the convolution before it, with other weights. Pruning drops the original.
+Values fold_batch_norm(Translator& of, const Call& call) {
+  const auto& given = call.arguments;
+  Node conv = of.graph.nodes.back();
+  if (conv.op != "Conv" || conv.outputs[0] != of(given[0]) || given[5].toBool()) return {};
+  const auto exact = [&](size_t index) { return given[index].toTensor().to(at::kDouble); };
+  const at::Tensor scale = exact(1) / (exact(4) + given[7].toDouble()).sqrt();
+  const at::Tensor weights = of.graph.constants.at(conv.inputs[1]) * scale.view({-1, 1, 1, 1});
+  conv.inputs = {conv.inputs[0], of(weights, at::kFloat),
+                 of(exact(2) - exact(3) * scale, at::kFloat)};
+  return {of.graph.add("Conv", conv.inputs, conv.attributes)};
+}
+
+Values max_pool(Translator& of, const Call& call) {
+  const auto& given = call.arguments;
+  return {of.graph.add("MaxPool", {of(given[0])},
+                       {{"kernel_shape", given[1].toIntVector()},
+                        {"strides", given[2].toIntVector()},
+                        {"pads", on_both_sides(given[3])},
+                        {"ceil_mode", given[5].toBool() ? 1 : 0}})};
+}
+
+Values upsample(Translator& of, const Call& call) {
+  const auto sizes_of = [](const at::Tensor& map) { return at::tensor(map.sizes()); };
+  const at::Tensor scales = sizes_of(call.results[0]) / sizes_of(call.arguments[0].toTensor());
+  if (!scales.equal(scales.round())) return {};
+  return {of.graph.add("Resize", {of(call.arguments[0]), "", of(scales)},
+                       {{"mode", "nearest"},
+                        {"nearest_mode", "floor"},
+                        {"coordinate_transformation_mode", "asymmetric"}})};
+}
+
+}  // namespace
+
+const std::map<std::string, Rule>& all_rules() {
+  static const std::map<std::string, Rule> rules{
+      {"aten::add", arithmetic("Add")},
+      {"aten::batch_norm", fold_batch_norm},
+      {"aten::cat", concatenate},
+      {"aten::conv2d", convolve},
+      {"aten::div", arithmetic("Div")},
+      {"aten::flatten", reshape},
+      {"aten::hardtanh", clip},
+      {"aten::linear", linear},
+      {"aten::max_pool2d", max_pool},
+      {"aten::mean", mean},
+      {"aten::mul", arithmetic("Mul")},
+      {"aten::permute", permute},
+      {"aten::relu", unary("Relu")},
+      {"aten::sigmoid", unary("Sigmoid")},
+      {"aten::softmax", softmax},
+      {"aten::softplus", softplus},
+      {"aten::sub", arithmetic("Sub")},
+      {"aten::to", convert},
+      {"aten::upsample_nearest2d", upsample},
+      {std::string(kNmsName), translate_nms},
+  };
+  return rules;
+}
+
+}  // namespace boxwright::exporting
