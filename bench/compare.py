@@ -114,6 +114,8 @@ def compare_prediction(model: Path, photos: Path, rounds: int) -> None:
             them = len(images) / theirs(photos, *flags)
             case = f"predict, {len(images)} images, against {peer}"
             print_row(case, "images/s", f"{us:.1f}", f"{them:.1f}", f"{us / them:.2f}")
+        start_up = 1000 * seconds_of(lambda: run(BOXWRIGHT, "--version"), rounds)
+        print_row("start-up", "ms", f"{start_up:.0f}", "", "")
         us, them = 1000 * ours(single), 1000 * theirs(single)
         print_row(
             "predict, one image", "ms, start to end", f"{us:.0f}", f"{them:.0f}", f"{us / them:.2f}"

@@ -13,7 +13,7 @@ boxwright_library(core PUBLIC Threads::Threads nlohmann_json::nlohmann_json
 target_include_directories(boxwright_core SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 boxwright_library(config PUBLIC boxwright_core PRIVATE yaml-cpp::yaml-cpp)
 boxwright_library(data PUBLIC boxwright_config opencv_core opencv_imgproc opencv_imgcodecs
-                  PRIVATE pugixml::pugixml simdjson::simdjson yaml-cpp::yaml-cpp)
+                  PRIVATE absl::crc32c pugixml::pugixml simdjson::simdjson yaml-cpp::yaml-cpp)
 find_program(BOXWRIGHT_FFMPEG ffmpeg DOC "The program that decodes video")
 set_source_files_properties(data/video.cpp PROPERTIES COMPILE_DEFINITIONS
                             BOXWRIGHT_FFMPEG="$<IF:$<BOOL:${BOXWRIGHT_FFMPEG}>,${BOXWRIGHT_FFMPEG},ffmpeg>")
@@ -48,7 +48,6 @@ else()
 endif()
 boxwright_library(engine PUBLIC boxwright_metrics boxwright_weights)
 if(BOXWRIGHT_ONNX)
-  find_package(Protobuf CONFIG REQUIRED)
   find_package(ONNX REQUIRED)
   find_library(ONNXRUNTIME_LIBRARY onnxruntime REQUIRED)
   find_path(ONNXRUNTIME_INCLUDE_DIR onnxruntime_cxx_api.h REQUIRED
@@ -60,8 +59,18 @@ else()
   add_library(boxwright_export STATIC export/absent.cpp)
   target_link_libraries(boxwright_export PUBLIC boxwright_engine)
 endif()
-boxwright_library(report PUBLIC boxwright_engine)
-boxwright_library(cli PUBLIC boxwright_export boxwright_report PRIVATE CLI11::CLI11
+
+set(generated ${PROJECT_BINARY_DIR}/generated)
+file(READ report/page/style.css PAGE_STYLE)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS report/page/style.css)
+configure_file(report/page/page_style.h.in ${generated}/page_style.h @ONLY)
+add_library(boxwright_generated STATIC report/tensorboard.proto)
+protobuf_generate(TARGET boxwright_generated APPEND_PATH PROTOC_OUT_DIR ${generated})
+target_include_directories(boxwright_generated SYSTEM PUBLIC ${generated})
+target_link_libraries(boxwright_generated PUBLIC protobuf::libprotobuf)
+target_compile_options(boxwright_generated PRIVATE -w)
+boxwright_library(report PUBLIC boxwright_engine PRIVATE boxwright_generated absl::strings)
+boxwright_library(cli PUBLIC boxwright_export boxwright_report PRIVATE CLI11::CLI11 simdjson::simdjson
                   EXCLUDE cli/main.cpp)
 foreach(folder ops models weights engine export report cli)
   target_precompile_headers(boxwright_${folder} REUSE_FROM boxwright_torch)

@@ -23,7 +23,7 @@ void probe(const std::vector<std::string>& arguments) {
   TensorFile result{network.model->forward(batch, {arguments.at(2) == "train", precision}), {}};
   result.tensors["loss"] = network.model->loss(result.tensors, batch.targets).at("class");
   result.tensors["loss"].backward();
-  for (const auto& [name, tensor, role] : network.parameters) {
+  for (const auto& [name, tensor, role, has_class_rows] : network.parameters) {
     result.tensors[name] = role == Role::statistic ? tensor : tensor.grad();
   }
   write_safetensors(arguments.at(4), result);

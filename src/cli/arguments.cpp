@@ -20,10 +20,10 @@ constexpr auto kShorthands = std::to_array<Shorthand>({
     {"--val", "data.val", "DATA", "A separate data set for validation"},
     {"--format", "data.format", "NAME", "coco, voc, yolo or folders, if not recognised rightly"},
     {"--weights", "model.weights", "SOURCE",
-     "The backbone's weights: hf:OWNER/NAME, a file, or none"},
+     "Starting weights: hf:OWNER/NAME, a file, a run, or none"},
     {"--epochs", "train.epochs", "N", "Passes over the training images"},
     {"--steps", "train.steps", "N", "Steps to take"},
-    {"--batch", "train.batch", "N", "Images in a step"},
+    {"--batch", "train.batch", "N", "Images in a batch"},
     {"--size", "input.size", "N", "The longer side of the network's input, a multiple of 32"},
     {"--lr", "optimizer.lr", "X", "The highest learning rate"},
     {"--seed", "train.seed", "N", "Decides everything that is random"},
@@ -63,15 +63,25 @@ Action declare_train(CLI::App& command) {
                   "--size", "--lr", "--seed"});
   command.get_option("--epochs")->excludes("--steps");
   add_runtime_flags(command, given->options);
-  command.add_flag("--overwrite", given->overwrite, "Replace the run that is in the folder");
+  command.add_flag_callback(
+      "--profile",
+      [options = &given->options] {
+        options->flags.push_back({"report.profile", "true", "--profile"});
+      },
+      "Print where a step's time went");
+  command.add_flag("--overwrite", given->overwrite,
+                   "Replace the run that is in the folder, rather than resume it");
   return [given] { return train(*given); };
 }
 
 Action declare_eval(CLI::App& command) {
   const auto given = std::make_shared<EvalArguments>();
-  auto* run = command.add_option("RUN", given->run, "A run folder, a model file or an export")
-                  ->type_name("");
-  command.add_option("DATA", given->data, "A data set; by default, the run's own")->type_name("");
+  auto* run =
+      command
+          .add_option(
+              "RUN", given->paths,
+              "Run folders, model files or exports; then a data set, if not the first run's own")
+          ->type_name("");
   command.add_option("--split", given->split, "train, val, test or all; by default, val")
       ->type_name("NAME");
   auto* truth =
@@ -88,6 +98,13 @@ Action declare_eval(CLI::App& command) {
   add_shorthands(command, given->options, {"--format"});
   add_runtime_flags(command, given->options);
   truth->excludes("--device", "--precision");
+  command.add_flag("--voc", given->voc, "Add Pascal VOC's all-point and 11-point AP");
+  auto* watch =
+      command.add_flag("--watch", given->watch, "Score each checkpoint as it appears")->needs(run);
+  command.add_option("--timeout", given->timeout, "Seconds to wait for the next checkpoint")
+      ->needs(watch)
+      ->check(CLI::NonNegativeNumber)
+      ->capture_default_str();
   command.add_flag("--json", given->json, "Print the figures as JSON");
   return [given] { return eval(*given); };
 }
@@ -161,7 +178,8 @@ Action declare_bench(CLI::App& command) {
                   "80 for a detector and 1000 for a classifier, by default")
       ->check(CLI::Range(1, 100000));
   add_runtime_flags(command, given->options);
-  command.add_flag("--json", given->json, "Print the figures as JSON");
+  auto* json = command.add_flag("--json", given->json, "Print the figures as JSON");
+  command.add_flag("--profile", given->profile, "Print where a step's time went")->excludes(json);
   return [given] { return bench(*given); };
 }
 
@@ -193,6 +211,9 @@ ExitStatus run(int count, const char* const* arguments) {
   add(app, "config", "Print the options as YAML", declare_config);
   add(app, "models", "List the models", [](CLI::App& /*command*/) { return list_models; });
   add(app, "bench", "Time training steps on generated tensors", declare_bench);
+  // An unset variable in a script must not pass for a flag that was left out.
+  if (std::any_of(arguments + 1, arguments + count, [](const char* word) { return *word == 0; }))
+    throw InputError("One of the arguments is empty. Is a variable in the command unset?");
   try {
     app.parse(count, arguments);
   } catch (const CLI::ParseError& error) {

@@ -3,6 +3,7 @@
 #include "cli/commands.h"
 #include "engine/benchmark.h"
 #include "report/json.h"
+#include "report/tables.h"
 
 namespace boxwright::cli {
 
@@ -21,6 +22,7 @@ ExitStatus bench(const BenchArguments& arguments) {
     std::cout << std::format("{:.1f} images/s, {:.0f} MB at the peak\n", result.images_per_second,
                              result.peak_rss_mb);
   }
+  if (arguments.profile) std::cout << '\n' << format_profile(result.laps, result.steps);
   return kSuccess;
 }
 

@@ -27,11 +27,13 @@ struct TrainArguments {
 
 struct EvalArguments {
   OptionArguments options;
-  std::optional<std::string> run;
-  std::optional<std::string> data;
+  std::vector<std::string> paths;  // Runs, and then perhaps DATA.
   std::optional<std::string> split;
   std::optional<std::string> truth;
   std::string detections;
+  bool voc = false;
+  bool watch = false;
+  double timeout = 3600;
   bool json = false;
 };
 
@@ -60,6 +62,7 @@ struct ExportArguments {
 struct BenchArguments {
   OptionArguments options;
   std::optional<int> classes;
+  bool profile = false;
   bool json = false;
 };
 
@@ -69,7 +72,7 @@ struct GenerateArguments {
   int seed = 0;
 };
 
-ExitStatus train(TrainArguments arguments);
+ExitStatus train(const TrainArguments& arguments);
 ExitStatus eval(const EvalArguments& arguments);
 ExitStatus predict(const PredictArguments& arguments);
 ExitStatus export_model(const ExportArguments& arguments);

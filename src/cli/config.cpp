@@ -11,8 +11,11 @@ std::string reference_table(RunOptions& options) {
   options.describe(schema);
   std::string text = "| Option | Value | Takes | Meaning |\n|---|---|---|---|\n";
   for (const Field& field : schema.fields()) {
-    text += std::format("| `{}` | {} | {} | {}{} |\n", field.key(), field.value(), field.allowed(),
-                        field.help(), field.affects_results() ? "" : " (execution only)");
+    const std::string condition = field.condition();
+    text +=
+        std::format("| `{}` | {} | {} | {}{}{} |\n", field.key(), field.value(), field.allowed(),
+                    field.help(), condition.empty() ? "" : ". Only if " + condition,
+                    field.affects_results() ? "" : " (execution only)");
   }
   return text;
 }

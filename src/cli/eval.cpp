@@ -1,26 +1,30 @@
 #include <iostream>
 
+#include <set>
 #include "cli/commands.h"
 #include "cli/open_model.h"
-#include "cli/outputs.h"
 #include "core/error.h"
+#include "core/log.h"
 #include "data/classes.h"
 #include "data/formats/coco_results.h"
 #include "engine/evaluate.h"
-#include "engine/runtime.h"
+#include "engine/run_folder.h"
+#include "engine/watch.h"
 #include "metrics/coco.h"
+#include "metrics/voc.h"
 #include "report/json.h"
 #include "report/tables.h"
 
 namespace boxwright::cli {
 namespace {
 
+// The given data set, or else the first run's own.
 DataOptions data_options(const EvalArguments& arguments, const std::optional<std::string>& path) {
   DataOptions options;
   if (path) {
     options.path = *path;
   } else {
-    const fs::path config = fs::path(arguments.run.value_or("")) / kConfigFileName;
+    const fs::path config = fs::path(arguments.paths[0]) / kConfigFileName;
     if (!fs::exists(config)) throw InputError("Name a data set too: boxwright eval MODEL DATA");
     apply_group(read_settings(config), "data", options);
   }
@@ -28,47 +32,135 @@ DataOptions data_options(const EvalArguments& arguments, const std::optional<std
   return options;
 }
 
-void require_task(const Source& source, const std::string& path, Task task) {
-  if (source.task() != task) {
+void require_task(Task of_data, const std::string& path, Task task) {
+  if (of_data != task) {
     throw InputError("{} is labelled for {}, not {}. Give another data set.", path,
-                     name_of(source.task()), name_of(task));
+                     name_of(of_data), name_of(task));
   }
 }
 
 Evaluation score_results_file(const EvalArguments& arguments) {
   const DataOptions options = data_options(arguments, arguments.truth);
   const Source source(options.path, options.format, Source::Use::labels_only);
-  require_task(source, options.path, Task::detection);
+  require_task(source.task(), options.path, Task::detection);
   Dataset dataset = source.read();
   const Images images = take_evaluation_images(dataset, arguments.split);
-  return evaluate_boxes(images, read_coco_results(arguments.detections, images, dataset.classes),
-                        dataset.classes);
+  const auto predictions = read_coco_results(arguments.detections, images, dataset.classes);
+  Evaluation evaluation = evaluate_boxes(images, predictions, dataset.classes);
+  if (arguments.voc) add_voc_figures(images, predictions, evaluation);
+  return evaluation;
 }
 
-Evaluation score_model(const EvalArguments& arguments, const Runtime& runtime) {
-  if (!arguments.run) throw InputError("Name a run, or give --truth and --detections.");
-  const auto predictor = open_model(*arguments.run, arguments.options.flags, runtime, 1);
-  const ModelInfo& info = predictor->info;
-  const DataOptions options = data_options(arguments, arguments.data);
-  const bool wants_val = split_of_path(arguments.split.value_or(kVal)) == kVal;
-  const bool has_own_val = wants_val && !options.val.empty();
-  const std::string& path = has_own_val ? options.val : options.path;
-  const Source source(path, has_own_val ? "auto" : options.format);
-  require_task(source, path, info.task());
-  Dataset dataset = source.read();
-  Images images =
-      take_evaluation_images(dataset, has_own_val ? std::nullopt : arguments.split, info.holdout);
-  match_classes(images, dataset.task, dataset.classes, info.classes);
-  return evaluate(*predictor, images, runtime.threads);
+// Scores models on one set of images, which the first of them decides.
+class Examiner {
+ public:
+  Examiner(const EvalArguments& arguments, std::optional<std::string> data, int threads)
+      : arguments_(arguments), data_(std::move(data)), threads_(threads) {}
+
+  Evaluation score(const Predictor& predictor, const std::string& name) {
+    const ModelInfo& info = predictor.info;
+    if (images_.empty()) read_images(info);
+    require_task(dataset_.task, path_, info.task());
+    if (arguments_.voc && info.task() != Task::detection)
+      throw InputError("--voc scores boxes, and {} is a classifier. Leave it out.", name);
+    if (checked_.insert(name).second && warn_of_known_images(images_, info.holdout, name) &&
+        checked_.size() == 1 && !arguments_.split && !is_val_) {
+      throw InputError(
+          "The model trained on these images. Give other data, or --split all to score them all "
+          "the same.");
+    }
+    Images images = images_;
+    match_classes(images, dataset_.task, dataset_.classes, info.classes);
+    const std::vector<Prediction> predictions = predict_all(predictor, images, threads_);
+    Evaluation evaluation = evaluate(info, images, predictions);
+    if (arguments_.voc) add_voc_figures(images, predictions, evaluation);
+    return evaluation;
+  }
+
+ private:
+  void read_images(const ModelInfo& info) {
+    const DataOptions options = data_options(arguments_, data_);
+    const bool has_own_val =
+        split_of_path(arguments_.split.value_or(kVal)) == kVal && !options.val.empty();
+    path_ = has_own_val ? options.val : options.path;
+    const Source source(path_, has_own_val ? "auto" : options.format);
+    require_task(source.task(), path_, info.task());
+    dataset_ = source.read();
+    is_val_ = has_own_val || dataset_.splits.contains(kVal);
+    images_ = take_evaluation_images(dataset_, has_own_val ? std::nullopt : arguments_.split,
+                                     info.holdout);
+  }
+
+  const EvalArguments& arguments_;
+  std::optional<std::string> data_;
+  int threads_;
+  std::string path_;
+  Dataset dataset_;
+  Images images_;
+  bool is_val_ = false;
+  std::set<std::string> checked_;
+};
+
+void print(const Evaluation& evaluation, bool as_json) {
+  std::cout << (as_json ? to_line(to_json(evaluation)) : format_evaluation(evaluation));
+}
+
+void print_labelled(Json label, const Evaluation& evaluation) {
+  label.update(to_json(evaluation));
+  std::cout << to_line(label);
+}
+
+void watch(const EvalArguments& arguments, Examiner& examiner, const Runtime& runtime) {
+  const std::string& run = arguments.paths[0];
+  watch_checkpoints(run, arguments.timeout, [&](int64_t step, const TrainedModel& model) {
+    const Evaluation evaluation =
+        examiner.score(*make_native_predictor(model, runtime.precision), run);
+    if (arguments.json) {
+      print_labelled({{"step", step}}, evaluation);
+    } else {
+      std::cout << std::format("step {}  {}\n", step, format_headline(evaluation));
+    }
+    std::cout.flush();
+  });
+}
+
+void score_models(const EvalArguments& arguments, const Runtime& runtime) {
+  std::vector<std::string> runs = arguments.paths;
+  if (runs.empty()) throw InputError("Name a run, or give --truth and --detections.");
+  std::optional<std::string> data;
+  if (runs.size() > 1 && !names_a_model(runs.back())) {
+    data = runs.back();
+    runs.pop_back();
+  }
+  Examiner examiner(arguments, data, runtime.threads);
+  if (arguments.watch) {
+    if (runs.size() > 1 || fs::is_regular_file(runs[0]))
+      throw InputError("--watch takes one run's folder.");
+    watch(arguments, examiner, runtime);
+    return;
+  }
+  std::vector<NamedEvaluation> all;
+  for (const std::string& run : runs)
+    all.push_back(
+        {run, examiner.score(*open_model(run, arguments.options.flags, runtime, 1), run)});
+  if (all.size() == 1) {
+    print(all[0].evaluation, arguments.json);
+  } else if (arguments.json) {
+    for (const auto& [run, evaluation] : all) print_labelled({{"run", run}}, evaluation);
+  } else {
+    std::cout << format_comparison(all);
+  }
 }
 
 }  // namespace
 
 ExitStatus eval(const EvalArguments& arguments) {
   const Runtime runtime = start_runtime(arguments.options.flags);
-  const Evaluation evaluation =
-      arguments.truth ? score_results_file(arguments) : score_model(arguments, runtime);
-  std::cout << (arguments.json ? to_line(to_json(evaluation)) : format_evaluation(evaluation));
+  if (arguments.truth) {
+    print(score_results_file(arguments), arguments.json);
+  } else {
+    score_models(arguments, runtime);
+  }
   return kSuccess;
 }
 

@@ -22,7 +22,9 @@ ExitStatus fail(std::string_view message, ExitStatus status = boxwright::cli::kF
 ExitStatus fail_unexpectedly(std::string_view what) {
   const bool is_memory = what.find("bad_alloc") != std::string_view::npos ||
                          what.find("allocate") != std::string_view::npos;
-  if (is_memory) return fail("Out of memory. Lower --batch, --size or data.cache_mb.");
+  if (is_memory)
+    return fail(
+        "Out of memory. Lower --threads or, in training, --batch, --size or data.cache_mb.");
   return fail(
       "Boxwright met a fault of its own. Please report it, with the command and this detail: " +
       std::string(what.substr(0, what.find('\n'))));

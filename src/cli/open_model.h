@@ -6,6 +6,7 @@
 namespace boxwright::cli {
 
 bool is_onnx(const fs::path& run);
+bool names_a_model(const fs::path& path);
 
 // Takes a run folder, a model file or an export. `flags` are the user's, and `threads` work on
 // each call.

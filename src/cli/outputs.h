@@ -4,8 +4,6 @@
 
 namespace boxwright::cli {
 
-constexpr const char* kConfigFileName = "config.yaml";
-
 // Nothing is ever written among a user's data.
 void refuse_inside(const fs::path& out, const fs::path& input_folder);
 

@@ -16,7 +16,7 @@ double choose_threshold(const std::optional<double>& given, const ModelInfo& inf
     throw InputError("--threshold is {}, but must be between 0 and 1.", *given);
   }
   if (info.task() == Task::classification) return 0;
-  const double threshold = info.threshold.value_or(0.5);
+  const double threshold = info.threshold.value_or(kFallbackThreshold);
   note("Threshold: {:.3f}, {}", threshold,
        info.threshold ? "which had the best F1 in validation"
                       : "as the model found nothing in validation");
@@ -34,6 +34,7 @@ ExitStatus predict(const PredictArguments& arguments) {
   const ModelInfo& info = predictor->info;
   const double threshold = choose_threshold(arguments.threshold, info);
   const auto outputs = make_outputs(arguments, inputs, info);
+  for (const auto& output : outputs) output->start();
   const auto findings_of = [&](const Subject& subject) {
     return Findings(subject.prediction, info.task(), info.classes, threshold);
   };

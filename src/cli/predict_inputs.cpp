@@ -30,6 +30,14 @@ std::vector<std::string> matches_of(const std::string& pattern) {
   return paths;
 }
 
+std::vector<std::string> paths_below_common_folder(std::vector<std::string> files) {
+  for (std::string& file : files) file = fs::absolute(file).lexically_normal();
+  const auto [first, last] = std::ranges::minmax(files);
+  const size_t length = folder_of({first.begin(), std::ranges::mismatch(first, last).in1}).size();
+  for (std::string& file : files) file.erase(0, length);
+  return files;
+}
+
 }  // namespace
 
 Inputs::Inputs(std::span<const std::string> arguments) {
@@ -45,6 +53,8 @@ Inputs::Inputs(std::span<const std::string> arguments) {
     if (files.size() == earlier)
       throw InputError("There are no images in {}. Check the path.", argument);
   }
+  if (std::set(names.begin(), names.end()).size() < names.size())
+    names = paths_below_common_folder(files);
 }
 
 void Inputs::add(const std::string& path) {

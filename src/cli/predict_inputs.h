@@ -17,7 +17,7 @@ struct Inputs {
   void refuse_as_output(const std::vector<fs::path>& output_folders) const;
 
   std::vector<std::string> files;
-  std::vector<std::string> names;  // Within the folder that was given.
+  std::vector<std::string> names;  // Within the folder that was given, or longer if some are alike.
 
  private:
   void add(const std::string& path);

@@ -1,5 +1,7 @@
 #include "cli/predict_outputs.h"
 
+#include <simdjson.h>
+
 #include <set>
 
 #include "cli/outputs.h"
@@ -13,17 +15,34 @@
 namespace boxwright::cli {
 namespace {
 
-// Each name without its extension, and distinct even where letter case does not count.
+// Each name without its extension, and distinct even where letter case does not count. None takes
+// a name that another input has by right.
 std::vector<std::string> distinct_stems(std::vector<std::string> names) {
   std::set<std::string> taken;
-  std::map<std::string, int> copies;
+  std::vector<std::string*> repeats;
   for (std::string& name : names) {
-    const std::string stem = fs::path(name).replace_extension();
-    name = stem;
-    while (!taken.insert(lowercase(name)).second)
-      name = std::format("{}-{}", stem, ++copies[stem] + 1);
+    name = fs::path(name).replace_extension();
+    if (!taken.insert(lowercase(name)).second) repeats.push_back(&name);
+  }
+  std::map<std::string, int> copies;
+  for (std::string* name : repeats) {
+    const std::string stem = *name;
+    while (!taken.insert(lowercase(*name)).second)
+      *name = std::format("{}-{}", stem, ++copies[stem] + 1);
   }
   return names;
+}
+
+// A name that every format can hold, and that leaves a file system room for a suffix.
+std::string flattened(std::string name) {
+  constexpr size_t kMostBytes = 200;
+  if (name.size() > kMostBytes) name.erase(0, name.size() - kMostBytes);
+  const bool is_text = simdjson::validate_utf8(name);
+  std::ranges::replace_if(
+      name,
+      [=](unsigned char c) { return c == '/' || c == '\\' || c < ' ' || (c > '~' && !is_text); },
+      '_');
+  return name;
 }
 
 class Drawings : public Output {
@@ -37,6 +56,17 @@ class Drawings : public Output {
     }
     inputs.refuse_as_output(folders);
     for (const fs::path& target : targets_) refuse_existing(target, overwrite);
+  }
+
+  // An earlier, longer video's frames would pass for this one's.
+  void start() const override {
+    std::error_code is_no_folder;
+    for (const fs::path& target : targets_) {
+      for (const auto& entry : fs::directory_iterator(target, is_no_folder)) {
+        if (matches(entry.path().filename(), "[0-9][0-9][0-9][0-9][0-9][0-9].jpg"))
+          fs::remove(entry);
+      }
+    }
   }
 
   void with_pixels(Subject& subject, const Findings& findings) const override {
@@ -72,8 +102,7 @@ class LabelledCopies : public Output {
                        folder);
     }
     std::vector<std::string> flat = inputs.names;
-    for (std::string& name : flat)
-      std::ranges::replace_if(name, [](char c) { return c == '/' || c == '\\' || c == '\n'; }, '_');
+    std::ranges::transform(flat, flat.begin(), flattened);
     stems_ = distinct_stems(flat);
   }
 
@@ -95,6 +124,7 @@ class LabelledCopies : public Output {
   }
 
   void finish(size_t images) override {
+    if (images == 0) return;
     writer_.write({info_.classes, images_, "Model-labelled by Boxwright's " + info_.options.name},
                   folder_);
     note("Wrote {} with the model's labels to {}", count_of(images, "image"), folder_);
@@ -143,10 +173,17 @@ std::unique_ptr<Output> make_results(const fs::path& file, const PredictArgument
   if (const auto video = std::ranges::find_if(inputs.files, is_video); video != inputs.files.end())
     throw InputError("COCO results have no place for the frames of {}. Use --json.", *video);
   inputs.refuse_inside_folders(file);
+  if (arguments.to && arguments.out && is_within(file, *arguments.out))
+    throw InputError("--results lies inside the data set that --to writes. Choose another place.");
   refuse_existing(file, arguments.overwrite);
+  if (fs::exists(file) && (fs::is_directory(file) || !trim(read_file(file, 64)).starts_with('['))) {
+    throw InputError("{} is not a file of results, and may hold labels. Choose another name.",
+                     file);
+  }
   std::optional<Dataset> truth;
   if (arguments.ids) {
     refuse_inside(file, *arguments.ids);
+    if (arguments.out) refuse_inside(*arguments.out, *arguments.ids);
     truth = Source(*arguments.ids, "auto", Source::Use::labels_only).read();
   }
   CocoIds ids = find_coco_ids(inputs.files, info.classes, truth);

@@ -11,6 +11,7 @@ class Output {
  public:
   virtual ~Output() = default;
 
+  virtual void start() const {}
   // As Receivers has them.
   virtual void with_pixels(Subject& /*subject*/, const Findings& /*findings*/) const {}
   virtual void in_order(const Subject& /*subject*/, const Findings& /*findings*/) {}

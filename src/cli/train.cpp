@@ -4,8 +4,11 @@
 #include "cli/outputs.h"
 #include "core/error.h"
 #include "core/log.h"
+#include "core/stop_signal.h"
 #include "core/text.h"
 #include "data/classes.h"
+#include "engine/resume.h"
+#include "engine/starting_model.h"
 #include "engine/trainer.h"
 #include "report/listeners.h"
 #include "report/tables.h"
@@ -15,11 +18,6 @@
 namespace boxwright::cli {
 namespace {
 
-constexpr std::array kRunFiles{kModelFileName, kConfigFileName, kMetricsFileName, kSummaryFileName};
-
-// The model that --overwrite replaces stays under this name until the new run has finished.
-constexpr const char* kReplacedModelName = "replaced.safetensors";
-
 void take_data_argument(OptionArguments& arguments) {
   std::vector<std::string>& rest = arguments.overrides;
   const auto data = std::ranges::find_if(rest, [](const std::string& argument) {
@@ -28,6 +26,16 @@ void take_data_argument(OptionArguments& arguments) {
   if (data == rest.end()) return;
   arguments.flags.push_back({"data.path", *data, "DATA"});
   rest.erase(data);
+}
+
+// With nothing else to go by, a run goes on with its own options.
+Settings settings_for(TrainArguments arguments) {
+  take_data_argument(arguments.options);
+  const fs::path own = fs::path(arguments.out) / kConfigFileName;
+  if (!arguments.options.config &&
+      find_setting(arguments.options.settings(), "data.path") == nullptr && fs::exists(own))
+    arguments.options.config = own;
+  return arguments.options.settings();
 }
 
 Source find_data(const Settings& settings) {
@@ -40,7 +48,9 @@ Source find_data(const Settings& settings) {
 // So that the saved config works from any folder.
 void make_paths_absolute(RunOptions& options) {
   const auto make_absolute = [](std::string& path) {
-    path = fs::weakly_canonical(fs::absolute(path).parent_path()) / fs::path(path).filename();
+    const fs::path whole = fs::absolute(path);
+    path = fs::is_directory(whole) ? fs::canonical(whole)
+                                   : fs::weakly_canonical(whole.parent_path()) / whole.filename();
   };
   make_absolute(options.data.path);
   if (!options.data.val.empty()) make_absolute(options.data.val);
@@ -56,43 +66,115 @@ void describe_run(const RunOptions& options, const Plan& plan, const Runtime& ru
   note("Model: {} at {} x {}", options.model.name, plan.canvas.size.width, plan.canvas.size.height);
   note("Training: {} of {} ({:.0f} epochs), learning rate {}, on the CPU in {} with {}",
        count_of(plan.steps, "step"), count_of(plan.batch, "image"),
-       static_cast<double>(plan.steps) * plan.epochs_per_step, options.optimizer.lr.value_or(0),
+       static_cast<double>(plan.steps) * plan.epochs_per_step, options.optimizer.lr_for(plan.batch),
        runtime.precision_name(), count_of(runtime.threads, "thread"));
+  if ((options.train.patience + 1) * plan.eval_every_steps >= plan.steps &&
+      options.train.patience > 0)
+    note(
+        "The run has too few evaluations for train.patience to end it. Lower "
+        "train.eval_every_steps.");
+}
+
+void check_task(const RunOptions& options, const Source& source) {
+  if (options.model.task() == source.task()) return;
+  throw InputError("{} is for {}, but {} is labelled for {}. Use --model {}.", options.model.name,
+                   name_of(options.model.task()), options.data.path, name_of(source.task()),
+                   default_model(source.task()));
+}
+
+// A run that resumes wants only its options from there, and its config has those too.
+std::optional<TrainedModel> starting_model(const Settings& settings, bool resumes) {
+  try {
+    return find_starting_model(settings);
+  } catch (const InputError&) {
+    if (resumes) return std::nullopt;
+    throw;
+  }
+}
+
+void inherit_from(const ModelInfo& start, TrainingData& data) {
+  if (!data.has_own_ids) adopt_ids(data.classes, start.classes);
+  warn_of_known_images(data.val, start.holdout, "the starting model");
+  data.holdout.add_witnesses(start.holdout.witnesses);
+}
+
+void load_weights(const std::optional<TrainedModel>& start, TrainingState& state) {
+  const Parameters& parameters = state.network.parameters;
+  if (start) {
+    start_from(*start, state.averaged.info, parameters);
+  } else {
+    load_starting_weights(state.averaged.info.options, parameters);
+  }
+  state.begin();
+  const size_t frozen = std::ranges::count_if(parameters, [](const Parameter& one) {
+    return one.role != Role::statistic && !one.tensor.requires_grad();
+  });
+  if (frozen > 0) note("Frozen: {}", count_of(frozen, "tensor"));
+}
+
+void run_with_reports(const Trainer& trainer) {
+  const RunView view{trainer.folder.path, trainer.options, trainer.plan, trainer.data};
+  write_atomically(view.folder / kConfigFileName, to_yaml(settings_of(view.options)));
+  std::vector<std::unique_ptr<Listener>> listeners;
+  listeners.push_back(make_console_listener());
+  if (view.options.report.dllogger) listeners.push_back(make_dllogger_listener(view));
+  for (const auto make : {make_metrics_listener, make_tensorboard_listener, make_page_listener,
+                          make_summary_listener})
+    listeners.push_back(make(view));
+  catch_stop_signals();
+  trainer.run(listeners);
+}
+
+void print_result(const Summary& summary, const RunOptions& options, const fs::path& run) {
+  std::cout << format_evaluation(summary.best.evaluation);
+  if (options.report.profile)
+    std::cout << '\n' << format_profile(summary.laps, summary.progress.step);
+  std::cout.flush();
+  note("The model is {}, and the report is {}", run / kModelFileName, run / kReportFileName);
 }
 
 }  // namespace
 
-ExitStatus train(TrainArguments arguments) {
-  take_data_argument(arguments.options);
-  const Settings settings = arguments.options.settings();
-  const Source source = find_data(settings);
-  RunOptions options(settings, source.task());
-  if (options.model.task() != source.task()) {
-    throw InputError("{} is for {}, but {} is labelled for {}. Use --model {}.", options.model.name,
-                     name_of(options.model.task()), options.data.path, name_of(source.task()),
-                     default_model(source.task()));
-  }
+ExitStatus train(const TrainArguments& arguments) {
   const fs::path run = arguments.out;
-  for (const char* name : kRunFiles) refuse_existing(run / name, arguments.overwrite);
+  Settings settings = settings_for(arguments);
+  const Source source = find_data(settings);
+  const bool resumes = !arguments.overwrite && !list_checkpoints(run).empty();
+  const std::optional<TrainedModel> start = starting_model(settings, resumes);
+  if (start) settings = with_inherited_settings(start->info, settings);
+  RunOptions options(settings, source.task());
+  check_task(options, source);
+  if (start && is_within(options.model.weights, run))
+    throw InputError("--weights lies in {}, and the run would replace it. Choose another --out.",
+                     run);
 
   const Runtime runtime = start_runtime(options.runtime);
-  const TrainingData data = read_training_data(source, options.data);
+  TrainingData data = read_training_data(source, options.data);
   for (const std::string& folder : data.folders) refuse_inside(run, folder);
+  if (start) inherit_from(start->info, data);
   const Plan plan = make_plan(options, data.train);
   describe_run(options, plan, runtime, data);
-  Trainer trainer(options, plan, runtime, data);
+  TrainingState state(options, plan, runtime, data);
+  if (!resumes) load_weights(start, state);
 
   make_paths_absolute(options);
-  create_folder(run);
-  if (fs::exists(run / kModelFileName)) fs::rename(run / kModelFileName, run / kReplacedModelName);
-  for (const char* name : kRunFiles) fs::remove(run / name);
-  write_atomically(run / kConfigFileName, to_yaml(settings_of(options)));
-  const auto console = make_console_listener();
-  const auto logs = make_log_listener(run);
-  const Summary summary = trainer.run(run / kModelFileName, std::array{console.get(), logs.get()});
-  fs::remove(run / kReplacedModelName);
-  std::cout << format_evaluation(summary.best.evaluation) << std::flush;
-  note("The model is {}", run / kModelFileName);
+  const RunFolder folder(run);
+  const Trainer trainer{options, plan, runtime, data, folder, state};
+  if (resumes || holds_same_unfinished_run(trainer)) {
+    resume(trainer);
+  } else {
+    if (const auto file = folder.any_run_file()) refuse_existing(*file, arguments.overwrite);
+    folder.clear();
+    trainer.save_checkpoint();  // First, so that from now on the same command can always resume.
+  }
+  if (fs::exists(run / kSummaryFileName)) {
+    note("The run in {} has finished. More --epochs would continue it. Its best model scores:",
+         run);
+  } else {
+    run_with_reports(trainer);
+  }
+  folder.drop_replaced_model();
+  print_result(state.counters.summary, options, run);
   return kSuccess;
 }
 

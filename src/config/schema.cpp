@@ -34,6 +34,22 @@ Field& Field::execution_only() {
   return *this;
 }
 
+Field& Field::only_with(const Field& other, const std::vector<std::string>& values) {
+  governor_ = &other;
+  governing_values_ = values;
+  return *this;
+}
+
+std::string Field::condition() const {
+  if (governor_ == nullptr) return "";
+  return std::format("{} is {}{}", governor_->key_, governing_values_.size() > 1 ? "one of " : "",
+                     join(governing_values_));
+}
+
+bool Field::applies() const {
+  return governor_ == nullptr || std::ranges::count(governing_values_, governor_->value()) > 0;
+}
+
 std::string Field::allowed() const {
   std::string text = kind_;
   if (std::isfinite(high_)) {
@@ -107,6 +123,64 @@ Field& Schema::field(const std::string& name, std::string& value, const std::str
   return field;
 }
 
+Field& Schema::field(const std::string& name, bool& value, const std::string& help) {
+  Field& field = add(name, "true or false", help);
+  field.get_ = [&value] { return std::format("{}", value); };
+  field.set_ = [&value](const std::string& text) {
+    const std::string word = lowercase(trim(text));
+    value = word == "true" || word == "yes" || word == "on" || word == "1";
+    return value || word == "false" || word == "no" || word == "off" || word == "0";
+  };
+  return field;
+}
+
+template <class Item, class Parse, class Print>
+Field& Schema::add_list(Field& field, std::vector<Item>& values, Parse parse, Print print) {
+  field.get_ = [&values, print] {
+    std::vector<std::string> texts(values.size());
+    std::ranges::transform(values, texts.begin(), print);
+    return join(texts, texts.size());
+  };
+  field.set_ = [&values, parse](const std::string& text) {
+    values.clear();
+    return std::ranges::all_of(split(text, ", []"), [&](std::string_view word) {
+      return parse(word, values.emplace_back());
+    });
+  };
+  return field;
+}
+
+Field& Schema::field(const std::string& name, std::vector<double>& values,
+                     const std::string& help) {
+  Field& field = add(name, "a list of numbers", help);
+  const auto parse = [&field](std::string_view text, double& item) {
+    return field.accepts(item = parse_number(text).value_or(NAN));
+  };
+  return add_list(field, values, parse, [](double item) { return std::format("{}", item); });
+}
+
+Field& Schema::field(const std::string& name, std::vector<std::string>& values,
+                     const std::string& help) {
+  const auto parse = [](std::string_view text, std::string& item) {
+    return !(item = text).empty();
+  };
+  return add_list(add(name, "a list of patterns", help), values, parse, std::identity());
+}
+
+Field& Schema::field(const std::string& name, std::vector<PatternValue>& values,
+                     const std::string& help) {
+  Field& field = add(name, "a list of PATTERN=NUMBER, with numbers", help);
+  const auto parse = [&field](std::string_view text, PatternValue& item) {
+    const auto sides = split(text, "=");
+    if (sides.size() != 2) return false;
+    item = {std::string(sides[0]), parse_number(sides[1]).value_or(NAN)};
+    return field.accepts(item.value);
+  };
+  return add_list(field, values, parse, [](const PatternValue& item) {
+    return std::format("{}={}", item.pattern, item.value);
+  });
+}
+
 Field& Schema::choice(const std::string& name, std::string& value,
                       const std::vector<std::string>& names, const std::string& help) {
   return add_choice(
@@ -147,6 +221,8 @@ std::string Schema::explain_unknown(const Setting& setting) const {
 }
 
 void Schema::apply(const Settings& settings) {
+  std::vector<std::string> defaults;
+  for (const Field& field : fields_) defaults.push_back(field.value());
   std::string problems;
   for (const Setting& setting : settings) {
     const auto field = std::ranges::find(fields_, setting.key, &Field::key);
@@ -159,12 +235,20 @@ void Schema::apply(const Settings& settings) {
     }
     if (!problem.empty()) problems += std::format("{}: {}\n", setting.origin, problem);
   }
+  for (size_t i = 0; const Field& field : fields_) {
+    if (field.value() == defaults[i++] || field.applies()) continue;
+    problems +=
+        std::format("{}: {} has an effect only if {}. Remove it, or change that.\n",
+                    find_setting(settings, field.key_)->origin, field.key_, field.condition());
+  }
   if (!problems.empty()) throw InputError("{}", trim(problems));
 }
 
 Settings Schema::current() const {
   Settings settings;
-  for (const Field& field : fields_) settings.push_back({field.key_, field.value(), "resolved"});
+  for (const Field& field : fields_) {
+    if (field.applies()) settings.push_back({field.key_, field.value(), "resolved"});
+  }
   return settings;
 }
 

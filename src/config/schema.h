@@ -20,6 +20,9 @@ class Field {
   Field& multiple_of(int step);
   // Marks an option that changes how a run executes, but not what it is asked to compute.
   Field& execution_only();
+  // Marks an option that has an effect only with some values of another. With the rest, it must
+  // keep its default.
+  Field& only_with(const Field& other, const std::vector<std::string>& values);
 
   const std::string& key() const { return key_; }
   const std::string& help() const { return help_; }
@@ -27,6 +30,9 @@ class Field {
   std::string value() const { return get_(); }
   // What it takes, in words: "a number between 0 and 1, or auto".
   std::string allowed() const;
+  // Empty, or such as "optimizer.name is adam".
+  std::string condition() const;
+  bool applies() const;
 
  private:
   friend class Schema;
@@ -43,6 +49,13 @@ class Field {
   int step_ = 0;
   bool has_auto_ = false;
   bool affects_results_ = true;
+  const Field* governor_ = nullptr;
+  std::vector<std::string> governing_values_;
+};
+
+struct PatternValue {
+  std::string pattern;
+  double value = 0;
 };
 
 // The options of some components, which each declare theirs in `void describe(Schema&)`. Parsing,
@@ -58,6 +71,11 @@ class Schema {
   Field& field(const std::string& name, std::optional<int>& value, const std::string& help);
   Field& field(const std::string& name, std::optional<double>& value, const std::string& help);
   Field& field(const std::string& name, std::string& value, const std::string& help);
+  Field& field(const std::string& name, bool& value, const std::string& help);
+  // Lists are written with commas.
+  Field& field(const std::string& name, std::vector<double>& values, const std::string& help);
+  Field& field(const std::string& name, std::vector<std::string>& values, const std::string& help);
+  Field& field(const std::string& name, std::vector<PatternValue>& values, const std::string& help);
 
   Field& choice(const std::string& name, std::string& value, const std::vector<std::string>& names,
                 const std::string& help);
@@ -89,6 +107,8 @@ class Schema {
   Field& add(const std::string& name, std::string kind, const std::string& help);
   template <class Number, class Variable>
   Field& add_number(const std::string& name, Variable& variable, const std::string& help);
+  template <class Item, class Parse, class Print>
+  Field& add_list(Field& field, std::vector<Item>& values, Parse parse, Print print);
   Field& add_choice(const std::string& name, const std::vector<std::string>& names,
                     const std::string& help, const std::function<size_t()>& get,
                     const std::function<void(size_t)>& set);

@@ -13,6 +13,17 @@ namespace {
 constexpr int kMaxBases = 16;
 constexpr int kMaxKeys = 2000;  // Counted through aliases, which can multiply a file or loop.
 
+std::string text_of(const YAML::Node& value, const std::string& origin) {
+  if (!value.IsSequence()) return value.Scalar();
+  std::vector<std::string> items;
+  for (const YAML::Node& item : value) {
+    if (!item.IsScalar() || items.size() == kMaxKeys)
+      throw InputError("{}: a list holds up to {} plain values, such as [a, b].", origin, kMaxKeys);
+    items.push_back(item.Scalar());
+  }
+  return join(items, items.size());
+}
+
 void flatten(const YAML::Node& map, const std::string& prefix, const std::string& source,
              int& keys_seen, Settings& settings) {
   for (const auto& entry : map) {
@@ -23,12 +34,11 @@ void flatten(const YAML::Node& map, const std::string& prefix, const std::string
     }
     if (entry.second.IsMap()) {
       flatten(entry.second, key + '.', source, keys_seen, settings);
-    } else if (entry.second.IsSequence()) {
-      throw InputError("{}: {} is a list. Give it a single value.", origin, key);
+
     } else if (const Setting* earlier = find_setting(settings, key)) {
       throw InputError("{}: {} is also set at {}. Remove one.", origin, key, earlier->origin);
     } else {
-      settings.push_back({key, entry.second.Scalar(), origin});
+      settings.push_back({key, text_of(entry.second, origin), origin});
     }
   }
 }

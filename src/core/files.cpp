@@ -15,7 +15,9 @@ namespace {
 std::string last_system_error() { return std::generic_category().message(errno); }
 
 [[noreturn]] void fail_to_write(const fs::path& file) {
-  throw Failure("Cannot write {}: {}.", file, last_system_error());
+  const bool is_full = errno == ENOSPC || errno == EDQUOT || errno == EFBIG;
+  throw Failure("Cannot write {}: {}.{}", file, last_system_error(),
+                is_full ? " Free some space, and run the command again." : "");
 }
 
 void write_bytes(const fs::path& file, std::string_view bytes, std::ios::openmode mode) {
@@ -23,13 +25,6 @@ void write_bytes(const fs::path& file, std::string_view bytes, std::ios::openmod
   stream << bytes;
   stream.close();
   if (!stream) fail_to_write(file);
-}
-
-bool sync_to_disk(const fs::path& path) {
-  const int descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  if (descriptor < 0) return false;
-  const bool synced = ::fsync(descriptor) == 0;
-  return ::close(descriptor) == 0 && synced;
 }
 
 std::string read_bytes(const fs::path& file, size_t at_most, size_t spare) {
@@ -60,6 +55,13 @@ std::string read_text(const fs::path& file, size_t spare) {
   return text;
 }
 
+bool sync_to_disk(const fs::path& path) {
+  const int descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) return false;
+  const bool synced = ::fsync(descriptor) == 0;
+  return ::close(descriptor) == 0 && synced;
+}
+
 Draft::Draft(const fs::path& file)
     : file_(file),
       draft_(fs::absolute(file).replace_filename(
@@ -71,6 +73,14 @@ Draft::Draft(const fs::path& file)
 Draft::~Draft() {
   std::error_code ignored;
   fs::remove(draft_, ignored);
+}
+
+void Draft::remove_abandoned(const fs::path& file) {
+  std::error_code ignored;
+  const std::string pattern = std::format(".{}.[0-9]*.tmp", file.filename());
+  for (const auto& entry : fs::directory_iterator(file.parent_path(), ignored)) {
+    if (matches(entry.path().filename(), pattern)) fs::remove(entry, ignored);
+  }
 }
 
 void Draft::append(std::string_view bytes) {

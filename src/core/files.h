@@ -29,6 +29,9 @@ class Draft {
   void append(std::string_view bytes);
   void publish();
 
+  // Removes the drafts of it that killed processes left. Its name may be a pattern.
+  static void remove_abandoned(const fs::path& file);
+
  private:
   fs::path file_;
   fs::path draft_;
@@ -41,6 +44,8 @@ void write_atomically(const fs::path& file, std::string_view bytes);
 // For files that can be made again, and are too many to sync one by one.
 void write_file(const fs::path& file, std::string_view bytes);
 void append_to_file(const fs::path& file, std::string_view bytes);
+
+bool sync_to_disk(const fs::path& path);
 
 void create_folder(const fs::path& folder);
 

@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include <optional>
 #include "core/files.h"
 
 namespace boxwright {
@@ -26,3 +27,13 @@ class JsonList {
 };
 
 }  // namespace boxwright
+
+template <class Value>
+struct nlohmann::adl_serializer<std::optional<Value>> {
+  static void to_json(auto& json, const std::optional<Value>& value) {
+    if (value) json = *value;
+  }
+  static void from_json(const auto& json, std::optional<Value>& value) {
+    value = json.is_null() ? std::nullopt : std::optional(json.template get<Value>());
+  }
+};

@@ -1,5 +1,7 @@
 #include "core/text.h"
 
+#include <fnmatch.h>
+
 #include <algorithm>
 #include <cctype>
 #include <charconv>
@@ -98,6 +100,10 @@ std::optional<int64_t> parse_integer(std::string_view text) {
 double rounded(double value, int places) {
   const double parts = std::pow(10, places);
   return std::round(value * parts) / parts;
+}
+
+bool matches(const std::string& name, const std::string& pattern) {
+  return ::fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
 }
 
 std::string nearest_name(std::string_view name, std::span<const std::string> candidates) {

@@ -33,6 +33,9 @@ std::optional<int64_t> parse_integer(std::string_view text);
 // To so many decimal places, so that it is written no longer than that.
 double rounded(double value, int places);
 
+// As in a shell: * is any text, dots included, and ? is any character.
+bool matches(const std::string& name, const std::string& pattern);
+
 // The candidate that the fewest edits turn the name into.
 std::string nearest_name(std::string_view name, std::span<const std::string> candidates);
 

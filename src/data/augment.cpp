@@ -92,9 +92,9 @@ Augmenter::Augmenter(std::span<const Image> images, const Canvas& canvas,
           },
           cache_bytes) {}
 
-std::vector<Object> Augmenter::draw(size_t index, double progress, Random random, cv::Mat& pixels) {
+Picture Augmenter::draw(size_t index, double progress, Random random, cv::Mat& pixels) {
   const auto [width, height] = canvas_.size;
-  std::vector<Object> objects;
+  Picture picture;
   if (options_.task == Task::detection && progress < options_.mosaic_until &&
       random.chance(options_.mosaic)) {
     const auto x = static_cast<int>(width * random.uniform(0.3, 0.7));
@@ -102,18 +102,18 @@ std::vector<Object> Augmenter::draw(size_t index, double progress, Random random
     for (const cv::Rect& region :
          {cv::Rect(0, 0, x, y), cv::Rect(x, 0, width - x, y), cv::Rect(0, y, x, height - y),
           cv::Rect(x, y, width - x, height - y)}) {
-      draw_part(index, region, random, pixels, objects);
+      draw_part(index, region, random, pixels, picture);
       index = random.below(images_.size());
     }
   } else {
-    draw_part(index, {0, 0, width, height}, random, pixels, objects);
+    draw_part(index, {0, 0, width, height}, random, pixels, picture);
   }
   change_colours(options_, random, pixels);
-  return objects;
+  return picture;
 }
 
 void Augmenter::draw_part(size_t index, const cv::Rect& region, Random& random, cv::Mat& pixels,
-                          std::vector<Object>& objects) {
+                          Picture& picture) {
   const Image& image = images_[index];
   const double zoom = std::pow(options_.zoom, random.uniform(-1, 1));
   Box place = box_of(canvas_.placed_size(image.size)).scaled(zoom, zoom);
@@ -121,7 +121,8 @@ void Augmenter::draw_part(size_t index, const cv::Rect& region, Random& random, 
   place.y = random_start(region.y, region.height, place.height, options_.shift, random);
   const bool mirrored = random.chance(options_.flip);
   paint(cache_.pixels_of(index), place, mirrored, region, pixels);
-  add_visible_objects(image, place, mirrored, region, objects);
+  add_visible_objects(image, place, mirrored, region, picture.objects);
+  picture.sources.push_back(index);
 }
 
 }  // namespace boxwright

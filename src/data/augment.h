@@ -21,19 +21,24 @@ struct AugmentOptions {
   void describe(Schema& schema);
 };
 
+struct Picture {
+  std::vector<Object> objects;
+  std::vector<size_t> sources;  // The images that it is made of.
+};
+
 // Draws training pictures. A picture depends only on the arguments of `draw`.
 class Augmenter {
  public:
   Augmenter(std::span<const Image> images, const Canvas& canvas, const AugmentOptions& options,
             size_t cache_bytes);
 
-  // Fills `pixels`, which has the canvas's size, and returns the objects on it. `progress` is the
+  // Fills `pixels`, which has the canvas's size, and returns what is on it. `progress` is the
   // share of the run that is done. Safe on any thread.
-  std::vector<Object> draw(size_t index, double progress, Random random, cv::Mat& pixels);
+  Picture draw(size_t index, double progress, Random random, cv::Mat& pixels);
 
  private:
   void draw_part(size_t index, const cv::Rect& region, Random& random, cv::Mat& pixels,
-                 std::vector<Object>& objects);
+                 Picture& picture);
 
   std::span<const Image> images_;
   Canvas canvas_;

@@ -48,7 +48,9 @@ int ClassTable::label_of(std::string_view name, std::optional<int64_t> id) {
 void ClassTable::finish(Dataset& dataset) const {
   std::vector<Class> ordered = classes_;
   std::ranges::sort(ordered, {}, &Class::id);
-  if (!has_ids_ || std::ranges::adjacent_find(ordered, {}, &Class::id) != ordered.end()) {
+  dataset.has_own_ids =
+      has_ids_ && std::ranges::adjacent_find(ordered, {}, &Class::id) == ordered.end();
+  if (!dataset.has_own_ids) {
     std::ranges::sort(ordered, {}, &Class::name);
     for (int64_t id = 1; Class& item : ordered) item.id = id++;
   }
@@ -61,6 +63,14 @@ std::vector<std::string> names_of(std::span<const Class> classes) {
   std::vector<std::string> names;
   for (const Class& item : classes) names.push_back(item.name);
   return names;
+}
+
+void adopt_ids(std::span<Class> classes, std::span<const Class> known) {
+  int64_t last = std::ranges::max(known, {}, &Class::id).id;
+  for (Class& item : classes) {
+    const auto found = std::ranges::find(known, item.name, &Class::name);
+    item.id = found != known.end() ? found->id : ++last;
+  }
 }
 
 void relabel(Images& images, Task task, std::span<const Class> from, std::span<const Class> to) {

@@ -25,6 +25,9 @@ class ClassTable {
 
 std::vector<std::string> names_of(std::span<const Class> classes);
 
+// Gives each class the id that it has among the known ones. New names come after them all.
+void adopt_ids(std::span<Class> classes, std::span<const Class> known);
+
 // Makes labels that index `from` index `to`, by name. Objects, or classified images, whose class
 // is not in `to` are removed.
 void relabel(Images& images, Task task, std::span<const Class> from, std::span<const Class> to);

@@ -28,6 +28,7 @@ struct Object {
   double area = 0;  // Of its outline, where the data gives one. It decides small, medium or large.
   int label = 0;    // An index into the classes.
   bool crowd = false;
+  bool difficult = false;  // Only VOC's metrics leave it out.
 };
 
 struct Image {
@@ -51,6 +52,7 @@ struct Dataset {
   std::vector<Class> classes;
   std::map<std::string, Images> splits;
   std::vector<std::string> folders;  // Where it lies, and so where nothing may be written.
+  bool has_own_ids = false;
 };
 
 struct Detection {

@@ -64,18 +64,23 @@ uint64_t origin_hash(const std::string& file) {
 
 }  // namespace
 
-std::vector<uint64_t> witnesses_of(const Images& train) {
-  constexpr size_t kMostWitnesses = 32;
-  std::vector<uint64_t> hashes(std::min(kMostWitnesses, train.size()));
-  for (size_t i = 0; i < hashes.size(); ++i)
-    hashes[i] = content_hash(train[i * train.size() / hashes.size()].file);
-  return hashes;
+void Holdout::add_witnesses(std::span<const uint64_t> hashes) {
+  constexpr size_t kMostWitnesses = 4096;
+  witnesses.insert(witnesses.end(), hashes.begin(), hashes.end());
+  std::ranges::sort(witnesses);
+  witnesses.erase(std::ranges::unique(witnesses).begin(), witnesses.end());
+  witnesses.resize(std::min(witnesses.size(), kMostWitnesses));
 }
 
-bool has_witness(const Images& images, const Holdout& holdout) {
-  if (holdout.witnesses.empty()) return false;
-  const std::vector<uint64_t> hashes = measure_files(images, content_hash);
-  return std::ranges::find_first_of(hashes, holdout.witnesses) != hashes.end();
+size_t Holdout::count_known(const Images& images) const {
+  if (witnesses.empty()) return 0;
+  return std::ranges::count_if(content_hashes(images), [this](uint64_t hash) {
+    return std::ranges::binary_search(witnesses, hash);
+  });
+}
+
+std::vector<uint64_t> content_hashes(const Images& images) {
+  return measure_files(images, content_hash);
 }
 
 Images take_held_out(Images& images, double share) {

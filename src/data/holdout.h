@@ -2,6 +2,7 @@
 
 // Telling images apart by their files' content.
 
+#include <span>
 #include "data/dataset.h"
 
 namespace boxwright {
@@ -9,11 +10,14 @@ namespace boxwright {
 // What a model remembers of its training images.
 struct Holdout {
   double share = 0;                 // Of the images, held out for validation; 0 if none were.
-  std::vector<uint64_t> witnesses;  // Content hashes of a few that it trained on.
+  std::vector<uint64_t> witnesses;  // The lowest content hashes of those it trained on, sorted.
+
+  void add_witnesses(std::span<const uint64_t> hashes);
+  // How many of the images the model is known to have trained on.
+  size_t count_known(const Images& images) const;
 };
 
-std::vector<uint64_t> witnesses_of(const Images& train);
-bool has_witness(const Images& images, const Holdout& holdout);
+std::vector<uint64_t> content_hashes(const Images& images);
 
 // Removes and returns about a share of the images. Whether it takes one depends on that one alone.
 Images take_held_out(Images& images, double share);

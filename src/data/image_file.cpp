@@ -81,12 +81,18 @@ cv::Mat decode_image(const std::string& file, Size enough) {
   return decode_bytes(file, bytes, flags);
 }
 
-void write_image(const std::string& file, const cv::Mat& rgb) {
+std::string encode_image(const std::string& extension, const cv::Mat& rgb, int jpeg_quality) {
   cv::Mat bgr;
   cv::cvtColor(rgb, bgr, cv::COLOR_RGB2BGR);
   std::vector<uint8_t> bytes;
-  cv::imencode(extension_of(file), bgr, bytes);
-  write_file(file, {reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+  cv::imencode(extension, bgr, bytes,
+               extension == ".jpg" ? std::vector<int>{cv::IMWRITE_JPEG_QUALITY, jpeg_quality}
+                                   : std::vector<int>());
+  return {bytes.begin(), bytes.end()};
+}
+
+void write_image(const std::string& file, const cv::Mat& rgb) {
+  write_file(file, encode_image(extension_of(file), rgb));
 }
 
 }  // namespace boxwright

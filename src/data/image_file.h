@@ -25,6 +25,7 @@ cv::Mat decode_image(const std::string& file);
 cv::Mat decode_image(const std::string& file, Size enough);
 
 // The file's extension chooses the format.
+std::string encode_image(const std::string& extension, const cv::Mat& rgb, int jpeg_quality = 95);
 void write_image(const std::string& file, const cv::Mat& rgb);
 
 inline Size size_of(const cv::Mat& image) { return {image.cols, image.rows}; }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/error.h"
+#include "core/hash.h"
 #include "core/log.h"
 #include "core/parallel.h"
 #include "core/text.h"
@@ -103,12 +104,35 @@ void check_decoding(const Images& images) {
   parallel_for_each(images.size(), [&](size_t i) { decode_image(images[i].file, {1, 1}); });
 }
 
+void add_identity(Settings& identity, const std::string& split, const Images& images,
+                  std::span<const uint64_t> hashes) {
+  size_t objects = 0;
+  uint64_t files = 0;
+  uint64_t labels = 0;
+  for (size_t i = 0; const Image& image : images) {
+    objects += image.objects.size();
+    files = hash_bytes(std::format("{} {}", files, hashes[i++]));
+    std::string text = std::format("{} {}", labels, image.label);
+    for (const Object& object : image.objects) {
+      const Box& box = object.box;
+      text += std::format(" {} {} {} {} {} {}", box.x, box.y, box.width, box.height, object.label,
+                          object.crowd);
+    }
+    labels = hash_bytes(text);
+  }
+  identity.insert(identity.end(),
+                  {{split + " images", std::to_string(images.size())},
+                   {split + " objects", std::to_string(objects)},
+                   {split + " images' contents and order", std::format("{:016x}", files)},
+                   {split + " labels", std::format("{:016x}", labels)}});
+}
+
 // Gives the data set the same train and val splits that the model's training gave it.
 void repeat_holdout(Dataset& dataset, const Holdout& holdout) {
   Dataset rest = dataset;
   Images train = take_training_images(rest);
   if (rest.splits.contains(kVal) && apart_from(train, rest.splits[kVal])) return;
-  if (!has_witness(train, holdout)) return;
+  if (holdout.count_known(train) == 0) return;
   note("The model trained on this data, apart from the images held out as its val split.");
   take_copies(train, rest.splits.contains(kTest) ? rest.splits[kTest] : Images());
   rest.splits[kVal] = take_held_out(train, holdout.share);
@@ -138,6 +162,7 @@ TrainingData read_training_data(const Source& source, const DataOptions& options
   if (data.train.empty()) {
     throw InputError("{} has no training split, only {}. Check the path.", options.path, splits);
   }
+  data.has_own_ids = dataset.has_own_ids;
   note("Splits: {}", splits);
   if (splits == kVal || splits == kTest)
     note("Training on the {} split, as it is the only one.", splits);
@@ -159,7 +184,11 @@ TrainingData read_training_data(const Source& source, const DataOptions& options
   }
   check_decoding(data.train);
   check_decoding(data.val);
-  data.holdout.witnesses = witnesses_of(data.train);
+  const std::vector<uint64_t> hashes = content_hashes(data.train);
+  data.holdout.add_witnesses(hashes);
+  data.identity = {{"classes", join(names_of(data.classes), data.classes.size())}};
+  add_identity(data.identity, "training", data.train, hashes);
+  add_identity(data.identity, "validation", data.val, content_hashes(data.val));
   return data;
 }
 
@@ -176,16 +205,16 @@ Images take_evaluation_images(Dataset& dataset, const std::optional<std::string>
                      splits);
   }
   note("Using {} of the split '{}'", count_of(images.size(), "image"), name);
-  if (has_witness(images, holdout)) {
-    if (!split && name != kVal) {
-      throw InputError(
-          "The model trained on these images. Give other data, or --split {} to score them all the "
-          "same.",
-          name);
-    }
-    note("The model trained on some or all of these images, so they flatter it.");
-  }
   return images;
+}
+
+bool warn_of_known_images(const Images& images, const Holdout& holdout, std::string_view model) {
+  const size_t known = holdout.count_known(images);
+  if (known > 0) {
+    note("Warning: {} trained on at least {} of these {}, so they flatter it.", model, known,
+         count_of(images.size(), "image"));
+  }
+  return 2 * known > std::min(images.size(), holdout.witnesses.size());
 }
 
 }  // namespace boxwright

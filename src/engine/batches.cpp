@@ -38,33 +38,40 @@ Targets make_targets(std::span<const std::vector<Object>> objects,
 }
 
 TrainingBatches::TrainingBatches(const Images& images, const RunOptions& options, const Plan& plan,
-                                 int threads)
+                                 int64_t first_step, int threads)
     : images_(images),
       plan_(plan),
       random_(options.train.seed),
       augmenter_(images, plan.canvas, options.augment,
                  static_cast<size_t>(options.data.cache_mb) << 20U),
-      prefetcher_(threads, [this, planned = int64_t{0}]() mutable -> Prefetcher<Batch>::Task {
+      prefetcher_(threads, [this, planned = first_step]() mutable -> Prefetcher<StepData>::Task {
         if (planned == plan_.steps) return {};
-        return [this, step = planned++] { return make(step); };
+        return [this, step = planned++] {
+          StepData data;
+          for (int part = 0; part < plan_.parts; ++part) add_part(step, data);
+          return data;
+        };
       }) {}
 
-Batch TrainingBatches::make(size_t step) {
+void TrainingBatches::add_part(size_t step, StepData& data) {
   const auto [width, height] = plan_.canvas.size;
-  const at::Tensor pictures = at::empty({plan_.batch, height, width, 3}, at::kByte);
+  const int count = plan_.batch / plan_.parts;
+  const at::Tensor pictures = at::empty({count, height, width, 3}, at::kByte);
   const double progress = static_cast<double>(step) / static_cast<double>(plan_.steps);
   std::vector<std::vector<Object>> objects;
   std::vector<int64_t> labels;
-  for (int slot = 0; slot < plan_.batch; ++slot) {
-    const size_t position = step * plan_.batch + slot;
+  for (int slot = 0; slot < count; ++slot) {
+    const size_t position = step * plan_.batch + data.parts.size() * count + slot;
     const Random order = random_.fork("order").fork(position / images_.size());
     const size_t index = order.shuffled(position % images_.size(), images_.size());
     cv::Mat pixels = pixels_in(pictures[slot]);
-    objects.push_back(
-        augmenter_.draw(index, progress, random_.fork("augment").fork(position), pixels));
+    Picture picture =
+        augmenter_.draw(index, progress, random_.fork("augment").fork(position), pixels);
+    std::ranges::copy(picture.sources, std::back_inserter(data.images));
+    objects.push_back(std::move(picture.objects));
     labels.push_back(images_[index].label);
   }
-  return {pictures, make_targets(objects, labels)};
+  data.parts.push_back({pictures, make_targets(objects, labels)});
 }
 
 }  // namespace boxwright

@@ -10,22 +10,28 @@ cv::Mat pixels_in(const at::Tensor& image);
 
 Targets make_targets(std::span<const std::vector<Object>> objects, std::span<const int64_t> labels);
 
-// A run's batches, made ahead on other threads. Epochs run on into each other, so every batch is
-// full. A batch is a function of the seed and its step.
+struct StepData {
+  std::vector<Batch> parts;
+  std::vector<size_t> images;  // All that went into them.
+};
+
+// A run's batches from a step on, made ahead on other threads. Epochs run on into each other, so
+// every batch is full. A picture is a function of the seed and its position in the run.
 class TrainingBatches {
  public:
-  TrainingBatches(const Images& images, const RunOptions& options, const Plan& plan, int threads);
+  TrainingBatches(const Images& images, const RunOptions& options, const Plan& plan,
+                  int64_t first_step, int threads);
 
-  Batch next() { return prefetcher_.next().value_or(Batch()); }
+  StepData next() { return prefetcher_.next().value_or(StepData()); }
 
  private:
-  Batch make(size_t step);
+  void add_part(size_t step, StepData& data);
 
   const Images& images_;
   Plan plan_;
   Random random_;
   Augmenter augmenter_;
-  Prefetcher<Batch> prefetcher_;
+  Prefetcher<StepData> prefetcher_;
 };
 
 }  // namespace boxwright

@@ -2,6 +2,7 @@
 
 #include <sys/resource.h>
 
+#include "core/error.h"
 #include "core/log.h"
 #include "core/stopwatch.h"
 #include "engine/batches.h"
@@ -44,16 +45,20 @@ BenchmarkResult run_benchmark(RunOptions options, int classes, const Runtime& ru
   const Batch batch = generate_batch(images, size, classes);
 
   std::vector<double> seconds;
+  Laps laps;
   for (int step = -kWarmUpSteps; step < steps; ++step) {
     const Stopwatch stopwatch;
-    learner.step(batch, /*rate_share=*/1);
+    if (step == 0) laps = {};
+    if (learner.step({&batch, 1}, options.optimizer.lr_for(images), laps).outcome ==
+        Learner::Outcome::not_finite)
+      throw Failure("The loss is not finite, so the timing would leave out the optimiser.");
     if (step >= 0) seconds.push_back(stopwatch.seconds());
   }
   std::ranges::sort(seconds);
   const double median = (seconds[(steps - 1) / 2] + seconds[steps / 2]) / 2;
   rusage usage{};
   ::getrusage(RUSAGE_SELF, &usage);
-  return {images / median, static_cast<double>(usage.ru_maxrss) / 1024};
+  return {images / median, static_cast<double>(usage.ru_maxrss) / 1024, steps, laps};
 }
 
 }  // namespace boxwright

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/stopwatch.h"
 #include "engine/options.h"
 
 namespace boxwright {
@@ -7,6 +8,8 @@ namespace boxwright {
 struct BenchmarkResult {
   double images_per_second = 0;  // At the median step.
   double peak_rss_mb = 0;
+  int steps = 0;
+  Laps laps;
 };
 
 // Times whole training steps from random weights, on one generated batch.

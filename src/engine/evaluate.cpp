@@ -20,7 +20,7 @@ bool is_too_crowded_for_coco(const Images& images) {
 
 }  // namespace
 
-Evaluation evaluate(const Predictor& predictor, const Images& images, int threads) {
+std::vector<Prediction> predict_all(const Predictor& predictor, const Images& images, int threads) {
   std::vector<std::string> files;
   for (const Image& image : images) files.push_back(image.file);
   std::vector<Prediction> predictions;
@@ -29,7 +29,11 @@ Evaluation evaluate(const Predictor& predictor, const Images& images, int thread
     predictions.push_back(std::move(subject.prediction));
   };
   predict_files(predictor, files, {threads, 1}, {{}, keep});
-  const ModelInfo& info = predictor.info;
+  return predictions;
+}
+
+Evaluation evaluate(const ModelInfo& info, const Images& images,
+                    std::span<const Prediction> predictions) {
   if (info.task() == Task::classification)
     return evaluate_labels(images, predictions, info.classes);
   return evaluate_boxes(

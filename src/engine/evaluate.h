@@ -5,7 +5,10 @@
 
 namespace boxwright {
 
-// The images' labels must index the predictor's classes.
-Evaluation evaluate(const Predictor& predictor, const Images& images, int threads);
+std::vector<Prediction> predict_all(const Predictor& predictor, const Images& images, int threads);
+
+// The images' labels must index the model's classes.
+Evaluation evaluate(const ModelInfo& info, const Images& images,
+                    std::span<const Prediction> predictions);
 
 }  // namespace boxwright

@@ -40,6 +40,7 @@ ModelInfo from_metadata(Metadata& metadata, const fs::path& file) {
     info.threshold = threshold.get<double>();
   const json holdout = part("holdout");
   info.holdout = {holdout.at("share"), holdout.at("witnesses")};
+  std::ranges::sort(info.holdout.witnesses);
   return info;
 }
 
@@ -69,10 +70,16 @@ Metadata to_metadata(const ModelInfo& info) {
            json{{"share", info.holdout.share}, {"witnesses", info.holdout.witnesses}}.dump()}};
 }
 
+bool is_model(const Metadata& metadata) {
+  return metadata.contains("format") && metadata.at("format") == kFormatName;
+}
+
 ModelInfo read_model_info(Metadata metadata, const fs::path& file) {
-  if (metadata["format"] != kFormatName) {
-    throw InputError("{} is not a Boxwright model. Give a run folder, or its {}.", file,
-                     kModelFileName);
+  if (!is_model(metadata)) {
+    throw InputError(
+        "{} is not a Boxwright model. Give a run folder, its {}, or a file from `boxwright "
+        "export`.",
+        file, kModelFileName);
   }
   if (parse_integer(metadata["format_version"]) != kFormatVersion) {
     throw InputError(
@@ -92,6 +99,7 @@ void save_model(const fs::path& file, const TrainedModel& model) {
   TensorFile contents{{}, to_metadata(model.info)};
   for (const Parameter& parameter : model.network.parameters)
     contents.tensors[parameter.name] = parameter.tensor;
+  add_checksum(contents);
   write_safetensors(file, contents);
 }
 
@@ -101,7 +109,10 @@ TrainedModel load_model(const fs::path& run) {
     throw InputError("There is no model at {}. Give the folder that `boxwright train --out` wrote.",
                      file);
   }
-  const TensorFile contents = read_safetensors(file);
+  return load_model(read_safetensors(file), file);
+}
+
+TrainedModel load_model(const TensorFile& contents, const fs::path& file) {
   ModelInfo info = read_model_info(contents.metadata, file);
   Network network(info.options, info.classes.size(), /*seed=*/0);
   const std::vector<std::string> problems = copy_tensors(contents, network.parameters);

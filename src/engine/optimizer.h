@@ -6,7 +6,7 @@
 namespace boxwright {
 
 struct OptimizerOptions {
-  enum class Kind : uint8_t { adamw, sgd };
+  enum class Kind : uint8_t { adamw, adam, sgd, nesterov, rmsprop };
 
   Kind kind = Kind::adamw;
   std::optional<double> lr;
@@ -14,33 +14,50 @@ struct OptimizerOptions {
   std::optional<double> weight_decay;
   double momentum = 0.9;
   double clip_norm = 10;
+  double squares_decay = 0.99;
+  double epsilon = 1e-8;
+  int lr_batch = 0;
+  std::vector<PatternValue> lr_groups;
+  std::vector<PatternValue> decay_groups;
 
   void describe(Schema& schema);
+  bool keeps_squares() const { return kind != Kind::sgd && kind != Kind::nesterov; }
+  // The highest learning rate, for steps of so many images.
+  double lr_for(int batch) const {
+    return lr.value_or(0) * (lr_batch > 0 ? 1.0 * batch / lr_batch : 1);
+  }
 };
 
+// Each kind does as PyTorch's of that name.
 class Optimizer {
  public:
   // The options' `auto` values must have been resolved.
   Optimizer(const Parameters& parameters, const OptimizerOptions& options);
 
-  // Applies the gradients at a share of the full learning rate, and clears them.
-  void step(double rate_share);
+  // Applies the gradients, which are `loss_scale` times too large. If one is not finite, it
+  // changes nothing and returns false.
+  bool step(double lr, double loss_scale = 1);
+  void clear_gradients();
+
+  const Parameters& state() const { return state_; }
 
  private:
   struct Group {
-    double lr = 0;
+    double lr_share = 0;
     double weight_decay = 0;
     std::vector<at::Tensor> values;
     std::vector<at::Tensor> momenta;
-    std::vector<at::Tensor> squares;  // AdamW's.
+    std::vector<at::Tensor> squares;
   };
 
-  // What to divide the gradients by, to bring their norm within the limit.
-  std::optional<at::Tensor> clipping_divisor() const;
+  double gradient_norm() const;
+  void update(const Group& group, double lr, const at::Tensor& divisor) const;
+  void update_rmsprop(const Group& group, double lr, const at::Tensor& divisor) const;
 
   OptimizerOptions options_;
   std::vector<Group> groups_;
   at::Tensor steps_taken_ = at::zeros({});
+  Parameters state_{{"steps", steps_taken_}};
 };
 
 }  // namespace boxwright

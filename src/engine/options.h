@@ -2,6 +2,7 @@
 
 #include "data/augment.h"
 #include "data/splits.h"
+#include "engine/checkpoints.h"
 #include "engine/optimizer.h"
 #include "engine/runtime.h"
 #include "engine/schedule.h"
@@ -23,6 +24,16 @@ struct TrainOptions {
   std::optional<int> eval_every_steps;
   double ema = 0.9998;
   int seed = 0;
+  int accumulate = 1;
+  int patience = 0;
+  Freezing freezing;
+
+  void describe(Schema& schema);
+};
+
+struct ReportOptions {
+  bool dllogger = false;
+  bool profile = false;
 
   void describe(Schema& schema);
 };
@@ -41,6 +52,8 @@ struct RunOptions {
   TrainOptions train;
   OptimizerOptions optimizer;
   ScheduleOptions schedule;
+  CheckpointOptions checkpoint;
+  ReportOptions report;
   RuntimeOptions runtime;
 };
 

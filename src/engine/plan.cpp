@@ -77,15 +77,19 @@ int suitable_epochs(Task task, double images, int batch) {
 
 void resolve_optimizer(RunOptions& options, int batch) {
   OptimizerOptions& optimizer = options.optimizer;
-  const bool is_adam = optimizer.kind == OptimizerOptions::Kind::adamw;
+  const bool is_adamw = optimizer.kind == OptimizerOptions::Kind::adamw;
+  if (optimizer.lr_batch > 0) batch = optimizer.lr_batch;
   const bool detects = options.model.task() == Task::detection;
   const bool pretrained = is_pretrained(options.model);
   // A detector's neck and heads are small and new, and learn rare classes only at a high rate. A
   // classifier's one new layer would, at such a rate, fit the data before the backbone could.
   const double adam_lr = detects ? 0.012 : (pretrained ? 0.001 : 0.004);
-  settle(optimizer.lr, is_adam ? adam_lr : (detects ? 0.005 : 0.001) * batch);
+  // RMSProp's momentum adds gradients up, where Adam's averages them.
+  const double adaptive_lr =
+      adam_lr * (optimizer.kind == OptimizerOptions::Kind::rmsprop ? 0.1 : 1);
+  settle(optimizer.lr, optimizer.keeps_squares() ? adaptive_lr : (detects ? 0.005 : 0.001) * batch);
   settle(optimizer.backbone_share, detects ? (pretrained ? 0.25 : 0.5) : 1);
-  settle(optimizer.weight_decay, is_adam ? 0.05 : 0.0001);
+  settle(optimizer.weight_decay, is_adamw ? 0.05 : 0.0001);
 }
 
 Plan make_plan(RunOptions& options, const Images& train) {
@@ -97,8 +101,9 @@ Plan make_plan(RunOptions& options, const Images& train) {
     settle(options.model.max_detections, suitable_detection_limit(train));
 
   const auto images = static_cast<double>(train.size());
-  plan.batch = settle(options.train.batch,
-                      (task == Task::detection ? 8 : 16) * (train.size() < kLargeSet ? 1 : 2));
+  plan.parts = options.train.accumulate;
+  plan.batch = plan.parts * settle(options.train.batch, (task == Task::detection ? 8 : 16) *
+                                                            (train.size() < kLargeSet ? 1 : 2));
   plan.epochs_per_step = plan.batch / images;
   if (options.train.steps) {
     plan.steps = *options.train.steps;

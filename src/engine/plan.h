@@ -7,7 +7,8 @@ namespace boxwright {
 // What a run's options come to on its data.
 struct Plan {
   Canvas canvas;
-  int batch = 0;
+  int batch = 0;  // Images in a step, over all its parts.
+  int parts = 1;
   int64_t steps = 0;
   int64_t eval_every_steps = 0;
   double epochs_per_step = 0;

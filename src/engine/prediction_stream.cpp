@@ -1,6 +1,7 @@
 #include "engine/prediction_stream.h"
 
 #include <ATen/Parallel.h>
+#include <c10/util/ScopeExit.h>
 
 #include "core/error.h"
 #include "core/prefetcher.h"
@@ -55,7 +56,7 @@ class SubjectQueue {
   int64_t frames_read_ = 0;
 };
 
-// OpenMP and MKL keep a count for each thread, so the caller's stays as it is.
+// OpenMP and MKL keep a count for each thread. It also becomes the count of threads yet to ask.
 void set_threads_of_this_thread(int threads) {
   thread_local bool is_set = false;
   if (std::exchange(is_set, true)) return;
@@ -95,6 +96,8 @@ Crew Crew::for_files(std::span<const std::string> files, int threads) {
 
 void predict_files(const Predictor& predictor, std::span<const std::string> files, Crew crew,
                    const Receivers& receivers) {
+  const auto restore =
+      c10::make_scope_exit([threads = at::get_num_threads()] { at::set_num_threads(threads); });
   SubjectQueue queue(files);
   Prefetcher<Subjects> prefetcher(crew.workers, [&]() -> Prefetcher<Subjects>::Task {
     Subjects planned = queue.next_batch();

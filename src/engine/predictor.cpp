@@ -11,7 +11,7 @@ class NativePredictor : public CanvasPredictor {
       : CanvasPredictor(model.info), model_(model.network.model), precision_(precision) {}
 
  private:
-  Decoded run(const at::Tensor& canvases) const override {
+  Decoded run(const at::Tensor& canvases, std::span<Subject* const> /*batch*/) const override {
     return model_->decode(model_->forward({canvases, {}}, {false, precision_}));
   }
 
@@ -32,7 +32,7 @@ void CanvasPredictor::predict(std::span<Subject* const> batch) const {
   const auto [width, height] = info.canvas.size;
   const at::Tensor canvases = at::empty({std::ssize(batch), height, width, 3}, at::kByte);
   for (int64_t i = 0; i < std::ssize(batch); ++i) batch[i]->prepared.copyTo(pixels_in(canvases[i]));
-  const Decoded decoded = run(canvases);
+  const Decoded decoded = run(canvases, batch);
   for (int64_t i = 0; i < std::ssize(batch); ++i) {
     Prediction& prediction = batch[i]->prediction;
     if (info.task() == Task::detection) {

@@ -39,7 +39,7 @@ class CanvasPredictor : public Predictor {
 
  private:
   // Takes uint8 RGB [B, H, W, 3].
-  virtual Decoded run(const at::Tensor& canvases) const = 0;
+  virtual Decoded run(const at::Tensor& canvases, std::span<Subject* const> batch) const = 0;
 };
 
 std::unique_ptr<Predictor> make_native_predictor(const TrainedModel& model,

@@ -7,6 +7,7 @@
 #include <opencv2/core/utils/logger.hpp>
 
 #include "core/error.h"
+#include "core/log.h"
 #include "core/parallel.h"
 #include "ops/dispatch.h"
 
@@ -31,15 +32,15 @@ Runtime start_runtime(RuntimeOptions& options) {
   if (options.device == RuntimeOptions::Device::cuda) {
     throw InputError("This build has no CUDA support. Use --device cpu.");
   }
-  if (options.precision == Precision::fp16) {
-    throw InputError("fp16 needs a GPU. On a CPU, use --precision bf16 or fp32.");
-  }
   options.device = RuntimeOptions::Device::cpu;
   if (options.precision == Precision::automatic) {
     options.precision = ops::has_fast_bf16() ? Precision::bf16 : Precision::fp32;
   }
   const int threads = options.threads.value_or(available_cores());
-  const Runtime runtime{options.precision == Precision::bf16 ? at::kBFloat16 : at::kFloat, threads,
+  if (options.precision == Precision::fp16)
+    note("On a CPU, fp16 has no tuned kernels, and is slow.");
+  const auto narrow = options.precision == Precision::fp16 ? at::kHalf : at::kBFloat16;
+  const Runtime runtime{options.precision == Precision::fp32 ? at::kFloat : narrow, threads,
                         options.loader_threads.value_or(std::min(threads, kMostLoaderThreads))};
   options.threads = runtime.threads;
   options.loader_threads = runtime.loader_threads;

@@ -23,7 +23,9 @@ struct Runtime {
   int threads = 1;
   int loader_threads = 1;
 
-  const char* precision_name() const { return precision == c10::kFloat ? "fp32" : "bf16"; }
+  const char* precision_name() const {
+    return precision == c10::kFloat ? "fp32" : (precision == c10::kHalf ? "fp16" : "bf16");
+  }
 };
 
 // Resolves the options for this machine, and sets up the process's threads to match.

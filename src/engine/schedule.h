@@ -4,14 +4,21 @@
 
 namespace boxwright {
 
-// The learning rate rises in a line, then falls along half a cosine.
+// The learning rate rises in a line, and then takes the schedule's shape.
 struct ScheduleOptions {
+  enum class Kind : uint8_t { cosine, constant, steps, exponential, polynomial, plateau };
+
   double warmup = 0.05;
   double final_share = 0.01;
+  Kind kind = Kind::cosine;
+  double power = 1;
+  std::vector<double> drops{0.67, 0.89};
+  double factor = 0.1;
+  int patience = 2;
 
   void describe(Schema& schema);
-  // The share of the full rate at a step, counted from 0.
-  double rate_share(int64_t step, int64_t steps) const;
+  // The share of the full rate at a step, counted from 0, after so many plateaus.
+  double rate_share(int64_t step, int64_t steps, int plateaus = 0) const;
 };
 
 }  // namespace boxwright

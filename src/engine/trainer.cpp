@@ -1,89 +1,170 @@
 #include "engine/trainer.h"
 
+#include <set>
 #include "core/error.h"
-#include "core/stopwatch.h"
-#include "engine/evaluate.h"
-#include "weights/load.h"
+#include "core/log.h"
+#include "core/stop_signal.h"
+#include "core/text.h"
+#include "engine/validation.h"
 
 namespace boxwright {
 namespace {
 
-double score_of(const Evaluation& evaluation) {
-  return evaluation.figures.empty() ? -1 : evaluation.figures[0].value.value_or(0);
-}
+class Loop : private Trainer {
+ public:
+  Loop(const Trainer& trainer, Listeners listeners)
+      : Trainer(trainer),
+        listeners_(listeners),
+        batches_(data.train, options, plan, progress_.step, runtime.loader_threads) {}
+
+  void run_to_end() {
+    summary_.laps.lap = {};
+    tell(&Listener::on_start, summary_);
+    while (!counters_.is_finished()) {
+      if (stop_is_requested()) {
+        save();
+        throw Failure("Stopped at step {} of {}, and saved. The same command resumes the run.",
+                      progress_.step, plan.steps);
+      }
+      if (is_evaluation_due()) {
+        evaluate();
+      } else {
+        step();
+        if (is_checkpoint_due()) save();
+      }
+    }
+    if (!state.has_best())
+      throw Failure(
+          "No evaluation gave a finite loss, so there is no model. Start again with a lower --lr.");
+    tell(&Listener::on_finish, summary_);
+  }
+
+ private:
+  bool is_evaluation_due() const {
+    return counters_.evaluated_step < progress_.step &&
+           (progress_.step % plan.eval_every_steps == 0 || progress_.step == plan.steps);
+  }
+
+  // An evaluation ends in a checkpoint of its own.
+  bool is_checkpoint_due() const {
+    const CheckpointOptions& wanted = options.checkpoint;
+    return !is_evaluation_due() &&
+           ((wanted.every_steps > 0 && progress_.step % wanted.every_steps == 0) ||
+            (wanted.every_seconds > 0 && since_saving_.seconds() >= wanted.every_seconds));
+  }
+
+  void step() {
+    const StepData input = batches_.next();
+    summary_.laps.end("data");
+    const double lr = options.optimizer.lr_for(plan.batch) *
+                      options.schedule.rate_share(progress_.step, plan.steps, counters_.plateaus);
+    const auto [outcome, losses] = state.learner.step(input.parts, lr, summary_.laps);
+    ++progress_.step;
+    if (outcome != Learner::Outcome::learnt) {
+      ++summary_.skipped_steps;
+      if (outcome == Learner::Outcome::not_finite) count_bad_step(input.images);
+      return;
+    }
+    counters_.bad_steps_in_a_row = 0;
+    counters_.bad_images.clear();
+    update_average(state.averaged.network.parameters, state.network.parameters,
+                   progress_.step - summary_.skipped_steps, options.train.ema);
+    summary_.laps.end("averaging");
+    report_step({current_progress(), losses, lr});
+  }
+
+  void count_bad_step(std::span<const size_t> images) {
+    constexpr int kMostInARow = 5;
+    note("Step {} gave numbers that are not finite, and was skipped.", progress_.step);
+    counters_.bad_images.insert(counters_.bad_images.end(), images.begin(), images.end());
+    if (++counters_.bad_steps_in_a_row < kMostInARow) return;
+    std::vector<std::string> files;
+    for (const size_t image : std::set(counters_.bad_images.begin(), counters_.bad_images.end()))
+      files.push_back(data.train[image].file);
+    throw Failure(
+        "{} steps in a row were not finite, so the run has stopped. Its model and checkpoints are "
+        "whole. Start again with a lower --lr, or check these images: {}",
+        kMostInARow, join(files, 200));
+  }
+
+  void report_step(StepEvent event) {
+    constexpr int kStepsPerInterval = 10;
+    tell(&Listener::on_step, event);
+    for (const auto& [name, value] : event.losses) counters_.loss_sums[name] += value;
+    if (++counters_.steps_summed < kStepsPerInterval && progress_.step < plan.steps) return;
+    for (auto& [name, value] : event.losses)
+      value = counters_.loss_sums[name] / counters_.steps_summed;
+    counters_.loss_sums.clear();
+    counters_.steps_summed = 0;
+    tell(&Listener::on_interval, event);
+  }
+
+  void evaluate() {
+    std::optional<EvaluationEvent> event = validate(state.averaged, data.val, runtime);
+    summary_.laps.end("evaluating");
+    if (!event) return;
+    event->progress = current_progress();
+    counters_.evaluated_step = progress_.step;
+    const bool is_sound = std::isfinite(total_of(event->losses));
+    count_gain(is_sound && event->score() > summary_.best.score());
+    // Of equals the later has learnt more, which a small validation set often cannot show.
+    event->is_best = is_sound && event->score() >= summary_.best.score();
+    state.averaged.info.threshold = event->evaluation.threshold();
+    if (event->is_best) {
+      state.keep_as_best(*event);
+      save_model(folder.path / kModelFileName, state.best);
+      summary_.laps.end("saving");
+    }
+    tell(&Listener::on_evaluation, *event);
+    save();
+  }
+
+  void count_gain(bool has_gained) {
+    int& stale = counters_.evaluations_without_gain;
+    stale = has_gained ? 0 : stale + 1;
+    if (stale == 0) return;
+    if (stale % options.schedule.patience == 0) ++counters_.plateaus;
+    summary_.stopped_early = stale == options.train.patience && progress_.step < plan.steps;
+  }
+
+  void save() {
+    current_progress();
+    save_checkpoint();
+    summary_.laps.end("saving");
+    since_saving_ = {};
+  }
+
+  const Progress& current_progress() {
+    const auto steps = static_cast<double>(progress_.step);
+    progress_.epoch = steps * plan.epochs_per_step;
+    progress_.seconds = summary_.laps.total();
+    progress_.images_per_second =
+        steps * plan.batch / (progress_.seconds - summary_.laps.of("evaluating"));
+    return progress_;
+  }
+
+  template <class Event>
+  void tell(void (Listener::*receive)(const Event&), const Event& event) {
+    for (const auto& listener : listeners_) (*listener.*receive)(event);
+    summary_.laps.end("reporting");
+  }
+
+  Counters& counters_ = state.counters;
+  Summary& summary_ = counters_.summary;
+  Progress& progress_ = summary_.progress;
+  Listeners listeners_;
+  TrainingBatches batches_;
+  Stopwatch since_saving_;
+};
 
 }  // namespace
 
-Trainer::Trainer(const RunOptions& options, const Plan& plan, const Runtime& runtime,
-                 const TrainingData& data)
-    : options_(options),
-      plan_(plan),
-      runtime_(runtime),
-      data_(data),
-      network_(options.model, data.classes.size(), options.train.seed),
-      learner_(network_, options.optimizer, runtime.precision),
-      averaged_{{options.model, data.classes, plan.canvas, {}, data.holdout},
-                Network(options.model, data.classes.size(), options.train.seed)} {
-  load_starting_weights(options.model, network_.parameters);
-  summary_.progress.steps = plan.steps;
-}
+void Trainer::run(Listeners listeners) const { Loop(*this, listeners).run_to_end(); }
 
-Summary Trainer::run(const fs::path& model_file, std::span<Listener* const> listeners) {
-  TrainingBatches batches(data_.train, options_, plan_, runtime_.loader_threads);
-  const Progress& progress = summary_.progress;
-  while (progress.step < plan_.steps) {
-    const StepEvent stepped = step(batches);
-    for (Listener* listener : listeners) listener->on_step(stepped);
-    if (progress.step % plan_.eval_every_steps == 0 || progress.step == plan_.steps) {
-      const EvaluationEvent evaluated = validate(model_file);
-      for (Listener* listener : listeners) listener->on_evaluation(evaluated);
-    }
-  }
-  for (Listener* listener : listeners) listener->on_finish(summary_);
-  return summary_;
-}
-
-StepEvent Trainer::step(TrainingBatches& batches) {
-  Progress& progress = summary_.progress;
-  const Stopwatch stopwatch;
-  const Batch batch = batches.next();
-  summary_.seconds_waiting_for_data += stopwatch.seconds();
-  const double rate_share = options_.schedule.rate_share(progress.step++, plan_.steps);
-  StepEvent event{
-      {}, learner_.step(batch, rate_share), options_.optimizer.lr.value_or(0) * rate_share};
-  if (!std::isfinite(event.total_loss())) {
-    throw Failure(
-        "The loss at step {} is not a finite number. Lower --lr. Any model saved so far is kept.",
-        progress.step);
-  }
-  update_average(averaged_.network.parameters, network_.parameters, progress.step,
-                 options_.train.ema);
-
-  progress.epoch = static_cast<double>(progress.step) * plan_.epochs_per_step;
-  progress.seconds += stopwatch.seconds();
-  summary_.images_per_second = static_cast<double>(progress.step * plan_.batch) /
-                               (progress.seconds - summary_.seconds_evaluating);
-  event.progress = progress;
-  event.images_per_second = summary_.images_per_second;
-  return event;
-}
-
-EvaluationEvent Trainer::validate(const fs::path& model_file) {
-  const Stopwatch stopwatch;
-  const auto predictor = make_native_predictor(averaged_, runtime_.precision);
-  EvaluationEvent event{{}, evaluate(*predictor, data_.val, runtime_.threads)};
-  // Of equals the later has learnt more, which a small validation set often cannot show.
-  event.is_best = score_of(event.evaluation) >= score_of(summary_.best.evaluation);
-  if (event.is_best) {
-    averaged_.info.threshold = event.evaluation.best_f1_threshold;
-    save_model(model_file, averaged_);
-  }
-  const double seconds = stopwatch.seconds();
-  summary_.seconds_evaluating += seconds;
-  summary_.progress.seconds += seconds;
-  event.progress = summary_.progress;
-  if (event.is_best) summary_.best = event;
-  return event;
+void Trainer::save_checkpoint() const {
+  state.counters.logs = folder.mark_logs();
+  write_checkpoint(folder.path, state.counters.summary.progress.step,
+                   state.to_checkpoint(options, data), options.checkpoint.keep);
 }
 
 }  // namespace boxwright

@@ -1,34 +1,24 @@
 #pragma once
 
 #include "engine/batches.h"
-#include "engine/events.h"
-#include "engine/learner.h"
-#include "engine/model_file.h"
+#include "engine/training_state.h"
 
 namespace boxwright {
 
+using Listeners = std::span<const std::unique_ptr<Listener>>;
+
 // The one training loop. It knows a model only through Model, and its outputs only as listeners.
-class Trainer {
- public:
-  // Gets the starting weights, so that what can fail early does so before anything is written.
-  Trainer(const RunOptions& options, const Plan& plan, const Runtime& runtime,
-          const TrainingData& data);
+struct Trainer {
+  const RunOptions& options;
+  const Plan& plan;
+  const Runtime& runtime;
+  const TrainingData& data;
+  const RunFolder& folder;
+  TrainingState& state;
 
-  // Whenever the averaged weights validate best so far, saves them to `model_file`.
-  Summary run(const fs::path& model_file, std::span<Listener* const> listeners);
-
- private:
-  StepEvent step(TrainingBatches& batches);
-  EvaluationEvent validate(const fs::path& model_file);
-
-  const RunOptions& options_;
-  Plan plan_;
-  Runtime runtime_;
-  const TrainingData& data_;
-  Network network_;
-  Learner learner_;
-  TrainedModel averaged_;
-  Summary summary_;
+  // Goes on from the state to the run's end. Throws if a stop is requested, once it has saved.
+  void run(Listeners listeners) const;
+  void save_checkpoint() const;
 };
 
 }  // namespace boxwright

@@ -92,7 +92,9 @@ Port port_like(const std::string& name, const at::Tensor& tensor, const Dimensio
   return port;
 }
 
-Metadata metadata_of(const ModelInfo& info, const Trace& trace, bool is_raw) {
+Metadata metadata_of(ModelInfo info, const Trace& trace, bool is_raw) {
+  // A shipped file should say no more of its training images than `eval` needs to know their set.
+  info.holdout.witnesses.resize(std::min<size_t>(info.holdout.witnesses.size(), 32));
   Metadata metadata = to_metadata(info);
   metadata[kFormKey] = is_raw ? kRawForm : "complete";
   if (const auto& rule = trace.suppression) {

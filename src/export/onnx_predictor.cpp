@@ -44,7 +44,7 @@ class RawExport : public CanvasPredictor {
   }
 
  private:
-  Decoded run(const at::Tensor& canvases) const override {
+  Decoded run(const at::Tensor& canvases, std::span<Subject* const> /*batch*/) const override {
     std::map<std::string, std::vector<at::Tensor>> outputs;
     for (const at::Tensor& canvas : canvases.to(at::kFloat).split(1)) {
       for (const auto& [name, tensor] : session_->run(canvas)) outputs[name].push_back(tensor);

@@ -48,6 +48,13 @@ void require_near(std::string_view what, const at::Tensor& exported, const at::T
       what, difference, limit, remedy);
 }
 
+// A value that lies halfway between two levels may round either way.
+void require_same_pixels(const at::Tensor& exported, const at::Tensor& native) {
+  require_near("resized image", exported, native, /*limit=*/1, "Please report it.");
+  require_near("share of changed pixels", (exported - native).abs().mean(), at::zeros({}),
+               /*limit=*/0.001, "Please report it.");
+}
+
 // The share of the detections that have no equal among the others.
 double unmatched_share(std::span<const Detection> detections, std::span<const Detection> others) {
   constexpr double kPixels = 0.05;
@@ -101,7 +108,7 @@ void check_against_model(const ModelGraph& made, const TrainedModel& model,
     const at::Tensor images = generate_images(count, size);
     const at::Tensor canvases = draw_canvases(images, canvas).to(at::kFloat);
     const NamedTensors outputs = session.run(options.raw ? canvases : images);
-    require_near("resized image", outputs.at(kCanvasProbe), canvases, /*limit=*/1, remedy);
+    require_same_pixels(outputs.at(kCanvasProbe), canvases);
 
     const Trace native(*model.network.model, outputs.at(kCanvasProbe).to(at::kByte));
     for (const auto& [name, tensor] : native.raw) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include <cmath>
 #include "core/parallel.h"
 #include "metrics/matching.h"
 
@@ -64,10 +65,11 @@ struct ClassResult {
   std::array<std::optional<double>, kDefinitions.size()> values;
 };
 
-// The mean, over 101 levels of recall, of the best precision at that recall or above.
-double average_precision(std::span<const Verdict> verdicts, size_t objects, size_t area,
-                         unsigned bit) {
-  constexpr int kLevels = 101;
+constexpr int kLevels = 101;
+
+// For each level of recall, the best precision at that recall or above.
+std::vector<double> precision_curve(std::span<const Verdict> verdicts, size_t objects, size_t area,
+                                    unsigned bit) {
   std::vector<double> precision;  // After each right detection.
   double counted = 0;
   for (const Verdict& verdict : verdicts) {
@@ -77,13 +79,19 @@ double average_precision(std::span<const Verdict> verdicts, size_t objects, size
     }
   }
   std::inclusive_scan(precision.rbegin(), precision.rend(), precision.rbegin(), std::ranges::max);
-  double sum = 0;
+  std::vector<double> curve(kLevels);
   size_t found = 1;
   for (int level = 0; level < kLevels; ++level) {
     while (static_cast<double>(found) / static_cast<double>(objects) < level * 0.01) ++found;
-    if (found <= precision.size()) sum += precision[found - 1];
+    if (found <= precision.size()) curve[level] = precision[found - 1];
   }
-  return sum / kLevels;
+  return curve;
+}
+
+double average_precision(std::span<const Verdict> verdicts, size_t objects, size_t area,
+                         unsigned bit) {
+  const std::vector<double> curve = precision_curve(verdicts, objects, area, bit);
+  return std::accumulate(curve.begin(), curve.end(), 0.0) / kLevels;
 }
 
 std::optional<double> measure(const ClassResult& result, const Definition& figure, int limit) {
@@ -137,8 +145,8 @@ Figure mean_over(std::span<const ClassResult> results, size_t index) {
   return {figure.name, sum / defined, ""};
 }
 
-// Halfway between the last score that it keeps and the first that it drops.
-std::optional<double> best_f1_threshold(std::span<const ClassResult> results) {
+// A threshold lies halfway between the last score that it keeps and the first that it drops.
+void add_operating_points(std::span<const ClassResult> results, Evaluation& evaluation) {
   std::vector<std::pair<double, bool>> outcomes;
   size_t objects = 0;
   for (const ClassResult& result : results) {
@@ -149,20 +157,19 @@ std::optional<double> best_f1_threshold(std::span<const ClassResult> results) {
     }
   }
   std::ranges::sort(outcomes, std::greater());
-  std::optional<double> threshold;
-  double best = 0;
+
   double right = 0;
   for (size_t kept = 1; kept <= outcomes.size(); ++kept) {
     const auto [score, is_right] = outcomes[kept - 1];
     const double next_score = kept < outcomes.size() ? outcomes[kept].first : 0;
     right += is_right ? 1 : 0;
-    const double f1 = 2 * right / static_cast<double>(kept + objects);
-    if (f1 > best && next_score < score) {
-      best = f1;
-      threshold = (score + next_score) / 2;
-    }
+    if (next_score >= score) continue;
+    const OperatingPoint point{(score + next_score) / 2, right / static_cast<double>(kept),
+                               right / static_cast<double>(std::max<size_t>(objects, 1))};
+    if (point.f1() > evaluation.best_f1.value_or(OperatingPoint()).f1()) evaluation.best_f1 = point;
+    if (std::floor(100 * score) != std::floor(100 * next_score))
+      evaluation.operating_points.push_back(point);
   }
-  return threshold;
 }
 
 }  // namespace
@@ -179,13 +186,17 @@ Evaluation evaluate_boxes(std::span<const Image> truth, std::span<const Predicti
   }
   parallel_for_each(results.size(), [&](size_t label) { evaluate_class(results[label], limit); });
 
-  Evaluation evaluation{{}, {}, best_f1_threshold(results)};
+  Evaluation evaluation;
+  add_operating_points(results, evaluation);
   for (size_t i = 0; i < kDefinitions.size(); ++i)
     evaluation.figures.push_back(mean_over(results, i));
   for (size_t label = 0; label < classes.size(); ++label) {
     ClassFigures row{classes[label].name, results[label].object_counts[0], {}};
     for (size_t i = 0; i < kFiguresPerClass; ++i)
       row.figures.push_back(mean_over({&results[label], 1}, i));
+    if (row.examples > 0)
+      row.precisions =
+          precision_curve(results[label].verdicts, row.examples, /*area=*/0, /*bit=*/1);
     evaluation.per_class.push_back(std::move(row));
   }
   return evaluation;

@@ -8,14 +8,6 @@ constexpr double iou_threshold(size_t index) {
   return index + 1 == kIouThresholds ? 0.95 : static_cast<double>(index) * ((0.95 - 0.5) / 9) + 0.5;
 }
 
-// Any part of a crowd is a fair match, so the crowd's own area does not count against it.
-double overlap(const Box& detection, const Object& object) {
-  const Box shared = intersection(detection, object.box);
-  if (shared.empty()) return 0;
-  return shared.area() /
-         (object.crowd ? detection.area() : detection.area() + object.box.area() - shared.area());
-}
-
 struct Candidate {
   size_t object;
   double overlap;
@@ -40,6 +32,13 @@ const Candidate* best_match(std::span<const Candidate> candidates,
 }
 
 }  // namespace
+
+double overlap(const Box& detection, const Object& object) {
+  const Box shared = intersection(detection, object.box);
+  if (shared.empty()) return 0;
+  return shared.area() /
+         (object.crowd ? detection.area() : detection.area() + object.box.area() - shared.area());
+}
 
 void judge(std::span<const Object* const> objects, std::span<const Detection* const> detections,
            std::vector<Verdict>& verdicts) {

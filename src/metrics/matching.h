@@ -35,6 +35,9 @@ struct Verdict {
   std::array<uint16_t, kAreaRanges.size()> wrong{};
 };
 
+// Their IoU. Any part of a crowd is a fair match, so a crowd's own area does not count against it.
+double overlap(const Box& detection, const Object& object);
+
 // Appends a verdict for each of the detections, which come best first.
 void judge(std::span<const Object* const> objects, std::span<const Detection* const> detections,
            std::vector<Verdict>& verdicts);

@@ -4,15 +4,17 @@ namespace boxwright {
 
 ConvLayer conv_layer(const Scope& conv, const Scope& norm, const ConvShape& shape,
                      Activation activation, double scale) {
+  const Scope in_norm = norm.as_norm();
   return {conv.weight({shape.outputs, shape.inputs / shape.groups, shape.size, shape.size}),
-          norm.constant("weight", shape.outputs, scale, Role::offset),
-          norm.constant("bias", shape.outputs, 0, Role::offset),
-          norm.constant("running_mean", shape.outputs, 0, Role::statistic),
-          norm.constant("running_var", shape.outputs, 1, Role::statistic),
+          in_norm.constant("weight", shape.outputs, scale, Role::offset),
+          in_norm.constant("bias", shape.outputs, 0, Role::offset),
+          in_norm.constant("running_mean", shape.outputs, 0, Role::statistic),
+          in_norm.constant("running_var", shape.outputs, 1, Role::statistic),
           shape.stride,
           shape.size / 2,
           shape.groups,
-          activation};
+          activation,
+          in_norm.is_frozen("running_mean")};
 }
 
 ConvLayer conv_layer(const Scope& scope, const ConvShape& shape, Activation activation) {

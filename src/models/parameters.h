@@ -19,18 +19,36 @@ struct Parameter {
   std::string name;  // Dotted. A backbone's are timm's, after "backbone.".
   at::Tensor tensor;
   Role role = Role::weight;
+  bool has_class_rows = false;  // Its first dimension is the classes.
 };
 
 using Parameters = std::vector<Parameter>;
+
+// Throws, naming the option, if the pattern matches none of the names.
+void require_match(const Parameters& parameters, const std::string& pattern,
+                   std::string_view option);
+
+// Patterns for the names of parameters that training leaves as they are.
+struct Freezing {
+  std::vector<std::string> any;
+  std::vector<std::string> in_norms;
+};
 
 // Makes a network's parameters under a prefix. Starting values depend on the seed and the name
 // alone, so a change to one part of a network leaves the rest as it was.
 class Scope {
  public:
-  Scope(Parameters& parameters, uint64_t seed) : parameters_(&parameters), random_(seed) {}
+  Scope(Parameters& parameters, uint64_t seed, Freezing freezing = {})
+      : parameters_(&parameters), random_(seed), freezing_(std::move(freezing)) {}
 
   Scope operator/(std::string_view name) const;
   Scope operator/(size_t index) const { return *this / std::to_string(index); }
+
+  // The same place, for a normalisation layer or for a layer with an output for each class.
+  Scope as_norm() const;
+  Scope by_class() const;
+
+  bool is_frozen(std::string_view name) const;
 
   // Uniform within gain / sqrt(inputs) of zero. A convolution's weights lie channels last.
   at::Tensor weight(at::IntArrayRef shape, double gain = 1) const;
@@ -42,6 +60,8 @@ class Scope {
   Parameters* parameters_;
   Random random_;
   std::string prefix_;
+  Freezing freezing_;
+  bool has_class_rows_ = false;
 };
 
 }  // namespace boxwright

@@ -49,7 +49,7 @@ ModelOptions::ModelOptions(const Settings& settings, Task default_task)
 void ModelOptions::describe(Schema& schema) {
   schema.field("name", name, "A preset from `boxwright models`");
   schema.field("weights", weights,
-               "The backbone's starting weights: hf:OWNER/NAME, a file, or none");
+               "Starting weights: a backbone's (hf:OWNER/NAME or a file), a run's, or none");
   if (task() == Task::detection) {
     schema.field("max_detections", max_detections, "Most detections in an image")
         .between(1, 100000);
@@ -57,8 +57,9 @@ void ModelOptions::describe(Schema& schema) {
   family_->describe(schema);
 }
 
-Network::Network(const ModelOptions& options, size_t classes, uint64_t seed)
-    : model(options.family().build({Scope(parameters, seed), *options.preset().backbone,
+Network::Network(const ModelOptions& options, size_t classes, uint64_t seed,
+                 const Freezing& freezing)
+    : model(options.family().build({Scope(parameters, seed, freezing), *options.preset().backbone,
                                     static_cast<int64_t>(classes),
                                     options.max_detections.value_or(100)})) {}
 

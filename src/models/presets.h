@@ -36,7 +36,8 @@ class ModelOptions {
 
 // A model and the tensors that it is made of.
 struct Network {
-  Network(const ModelOptions& options, size_t classes, uint64_t seed);
+  Network(const ModelOptions& options, size_t classes, uint64_t seed,
+          const Freezing& freezing = {});
 
   Parameters parameters;
   std::shared_ptr<const Model> model;

@@ -8,8 +8,9 @@ at::Tensor reference::conv_chain(const at::Tensor& input, std::span<const ConvLa
   for (const ConvLayer& layer : layers) {
     map = at::conv2d(map, layer.weight.to(map.scalar_type()), {}, {layer.stride, layer.stride},
                      {layer.padding, layer.padding}, {1, 1}, layer.groups);
-    map = at::batch_norm(map, layer.scale, layer.bias, layer.mean, layer.variance, training,
-                         kNormMomentum, kNormEpsilon, /*cudnn_enabled=*/true);
+    map = at::batch_norm(map, layer.scale, layer.bias, layer.mean, layer.variance,
+                         training && !layer.has_frozen_statistics, kNormMomentum, kNormEpsilon,
+                         /*cudnn_enabled=*/true);
     if (residual.defined() && &layer == &layers.back()) map = map + residual;
     if (layer.activation == Activation::relu) map = at::relu(map);
     if (layer.activation == Activation::relu6) map = at::hardtanh(map, 0, 6);

@@ -19,6 +19,7 @@ struct ConvLayer {
   int64_t padding = 0;
   int64_t groups = 1;
   Activation activation = Activation::none;
+  bool has_frozen_statistics = false;  // Training then uses them as inference does.
 };
 
 constexpr double kNormEpsilon = 1e-5;

@@ -21,7 +21,7 @@ using at::Tensor;
 thread_local bool reference_is_forced = false;
 
 constexpr size_t kTensorsPerLayer = 5;
-constexpr size_t kNumbersPerLayer = 4;
+constexpr size_t kNumbersPerLayer = 5;
 
 template <auto kRun>
 Tensor flat_conv_chain(const Tensor& input, at::TensorList tensors, at::IntArrayRef numbers,
@@ -31,7 +31,7 @@ Tensor flat_conv_chain(const Tensor& input, at::TensorList tensors, at::IntArray
     const auto t = tensors.slice(i * kTensorsPerLayer);
     const auto n = numbers.slice(i * kNumbersPerLayer);
     layers.push_back(
-        {t[0], t[1], t[2], t[3], t[4], n[0], n[1], n[2], static_cast<Activation>(n[3])});
+        {t[0], t[1], t[2], t[3], t[4], n[0], n[1], n[2], static_cast<Activation>(n[3]), n[4] != 0});
   }
   return kRun(input, layers, training, residual.value_or(Tensor()));
 }
@@ -61,7 +61,8 @@ template <class Result, class... Rest, Result (*kReference)(const Tensor&, Rest.
           Result (*kCpu)(const Tensor&, Rest...)>
 struct Operation<kReference, kCpu> {
   static Result on_cpu(const Tensor& first, Rest... rest) {
-    const bool is_plain = reference_is_forced || first.scalar_type() == at::kDouble;
+    const bool is_plain = reference_is_forced || first.scalar_type() == at::kDouble ||
+                          first.scalar_type() == at::kHalf;
     return (is_plain ? kReference : kCpu)(first, rest...);
   }
 
@@ -95,8 +96,9 @@ Tensor conv_chain(const Tensor& input, std::span<const ConvLayer> layers, bool t
   for (const ConvLayer& layer : layers) {
     tensors.insert(tensors.end(),
                    {layer.weight, layer.scale, layer.bias, layer.mean, layer.variance});
-    numbers.insert(numbers.end(), {layer.stride, layer.padding, layer.groups,
-                                   static_cast<int64_t>(layer.activation)});
+    numbers.insert(numbers.end(),
+                   {layer.stride, layer.padding, layer.groups,
+                    static_cast<int64_t>(layer.activation), layer.has_frozen_statistics ? 1 : 0});
   }
   return op.call(input, tensors, numbers, training,
                  residual.defined() ? std::optional(residual) : std::nullopt);

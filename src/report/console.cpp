@@ -5,6 +5,7 @@
 #include <iostream>
 
 #include "core/log.h"
+#include "core/text.h"
 #include "report/listeners.h"
 #include "report/tables.h"
 
@@ -28,16 +29,20 @@ class Console : public Listener {
  public:
   ~Console() override { clear_bar(); }
 
+  void on_start(const Summary& summary) override {
+    status_ = std::format("step {}/{}", summary.progress.step, summary.progress.steps);
+    shown_at_ = summary.progress.seconds;
+  }
+
   void on_step(const StepEvent& event) override {
     constexpr double kSmoothing = 0.05;
     const Progress& progress = event.progress;
-    const auto step = static_cast<double>(progress.step);
-    loss_ = std::lerp(loss_, event.total_loss(), std::max(kSmoothing, 1 / step));
-    const double seconds_left =
-        progress.seconds / step * static_cast<double>(progress.steps - progress.step);
-    status_ =
-        std::format("step {}/{}  loss {:.3f}  {:.1f} images/s  {} left", progress.step,
-                    progress.steps, loss_, event.images_per_second, format_duration(seconds_left));
+    loss_ = std::lerp(loss_, total_of(event.losses), std::max(kSmoothing, 1 / ++steps_seen_));
+    const double seconds_left = progress.seconds / static_cast<double>(progress.step) *
+                                static_cast<double>(progress.steps - progress.step);
+    status_ = std::format("step {}/{}  loss {:.3f}  {:.1f} images/s  {} left", progress.step,
+                          progress.steps, loss_, progress.images_per_second,
+                          format_duration(seconds_left));
 
     const size_t columns = terminal_columns();
     if (progress.seconds < shown_at_ + (columns > 0 ? 0.1 : 60)) return;
@@ -53,13 +58,16 @@ class Console : public Listener {
 
   void on_evaluation(const EvaluationEvent& event) override {
     clear_bar();
-    const std::vector<Figure>& figures = event.evaluation.figures;
-    note("{}  {} {}  {} {}{}", status_, figures[0].name, format_figure(figures[0]), figures[1].name,
-         format_figure(figures[1]), event.is_best ? "  saved" : "");
+
+    note("{}  {}  val loss {:.3f}{}", status_, format_headline(event.evaluation),
+         total_of(event.losses), event.is_best ? "  saved" : "");
     shown_at_ = event.progress.seconds;
   }
 
   void on_finish(const Summary& summary) override {
+    if (summary.stopped_early)
+      note("Stopped early, as train.patience evaluations brought no gain.");
+    if (summary.skipped_steps > 0) note("Skipped {}.", count_of(summary.skipped_steps, "step"));
     note("Trained in {}. The best model is from step {}; on the validation images it scores:",
          format_duration(summary.progress.seconds), summary.best.progress.step);
   }
@@ -70,6 +78,7 @@ class Console : public Listener {
   }
 
   double loss_ = 0;
+  double steps_seen_ = 0;
   std::string status_;
   double shown_at_ = 0;
   bool has_bar_ = false;

@@ -11,8 +11,11 @@ namespace boxwright {
 struct Mark {
   Box box;  // If it is empty, only the caption is drawn.
   std::string caption;
-  int label = 0;  // Chooses the colour.
+  cv::Scalar colour;
+  bool shows_caption = true;
 };
+
+cv::Scalar colour_of(int label);
 
 // Earlier marks lie on top. Lines and text grow with the image.
 void draw_marks(cv::Mat& rgb, std::span<const Mark> marks);

@@ -59,7 +59,7 @@ void Findings::draw_on(cv::Mat& image) const {
   for (const Detection& item : items) {
     marks.push_back({item.box,
                      std::format("{} {:.2f}", printable(classes[item.label].name), item.score),
-                     item.label});
+                     colour_of(item.label)});
     if (task == Task::classification) break;
   }
   draw_marks(image, marks);

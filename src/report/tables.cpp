@@ -46,6 +46,48 @@ std::string format_evaluation(const Evaluation& evaluation) {
   return format_table(overall) + '\n' + format_table(by_class);
 }
 
+std::string format_headline(const Evaluation& evaluation) {
+  const std::vector<Figure>& figures = evaluation.figures;
+  std::string text;
+  for (const Figure& figure : figures) {
+    if (&figure <= &figures[1] || figure.name.starts_with("VOC"))
+      text += std::format("{}{} {}", text.empty() ? "" : "  ", figure.name, format_figure(figure));
+  }
+  return text;
+}
+
+std::string format_comparison(std::span<const NamedEvaluation> all) {
+  const std::vector<Figure>& kinds = all[0].evaluation.figures;
+  std::vector<Row> rows{{""}};
+  for (const Figure& figure : kinds) rows.push_back({figure.name});
+  std::map<std::string, Row> by_class;
+  for (size_t column = 1; const auto& [name, evaluation] : all) {
+    rows[0].push_back(name);
+    for (size_t row = 1; const Figure& figure : evaluation.figures)
+      rows[row++].push_back(format_figure(figure));
+    for (const ClassFigures& item : evaluation.per_class) {
+      Row& row = by_class.try_emplace(item.name, all.size() + 1, "n/a").first->second;
+      row[0] = item.name;
+      row[column] = format_figure(item.figures[0]);
+    }
+    ++column;
+  }
+  rows.insert(rows.end(), {Row(), Row{kinds[0].name + " by class"}});
+  for (const auto& [name, row] : by_class) rows.push_back(row);
+  return format_table(rows);
+}
+
+std::string format_profile(const Laps& laps, int64_t steps) {
+  std::multimap<double, std::string, std::greater<>> longest_first;
+  for (const auto& [part, seconds] : laps.seconds) longest_first.emplace(seconds, part);
+  std::vector<Row> rows{{"part", "ms a step", "share"}};
+  for (const auto& [seconds, part] : longest_first) {
+    rows.push_back({part, std::format("{:9.2f}", 1000 * seconds / static_cast<double>(steps)),
+                    std::format("{:4.1f}%", 100 * seconds / laps.total())});
+  }
+  return format_table(rows);
+}
+
 std::string format_duration(double seconds) {
   const long whole = std::lround(seconds);
   return whole < 3600 ? std::format("{}:{:02}", whole / 60, whole % 60)

@@ -41,8 +41,8 @@ void load_starting_weights(const ModelOptions& options, const Parameters& parame
       is_on_hub(options.weights) ? fetch_from_hub(options.weights) : fs::path(options.weights);
   if (!fs::is_regular_file(file)) {
     throw InputError(
-        "There is no file of weights at {}. Give --weights a safetensors file, {}, or none.", file,
-        backbone.weights);
+        "There is no file of weights at {}. Give --weights a run, a safetensors file, {}, or none.",
+        file, backbone.weights);
   }
   const TensorFile contents = read_safetensors(file);
   std::vector<std::string> problems = copy_tensors(contents, parameters, "backbone.");

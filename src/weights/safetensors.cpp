@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/error.h"
+#include "core/hash.h"
 
 namespace boxwright {
 namespace {
@@ -32,6 +33,14 @@ constexpr auto kTypes = std::to_array<ElementType>({{"F64", at::kDouble},
                                                     {"I8", at::kChar},
                                                     {"U8", at::kByte},
                                                     {"BOOL", at::kBool}});
+
+std::string_view name_of(at::ScalarType type) {
+  return std::ranges::find(kTypes, type, &ElementType::type)->name;
+}
+
+std::string_view bytes_of(const at::Tensor& dense) {
+  return {static_cast<const char*>(dense.const_data_ptr()), dense.nbytes()};
+}
 
 std::optional<at::Tensor> read_tensor(const nlohmann::json& entry, std::string_view data) {
   const auto* type =
@@ -71,6 +80,18 @@ std::optional<TensorFile> parse(std::string_view bytes) {
   return contents;
 }
 
+std::string checksum_of(const TensorFile& contents) {
+  std::string digest;
+  for (const auto& [key, value] : contents.metadata) {
+    if (key != kChecksumKey) digest += std::format("{} {}\n", key, hash_bytes(value));
+  }
+  for (const auto& [name, tensor] : contents.tensors)
+    digest +=
+        std::format("{} {} {} {}\n", name, name_of(tensor.scalar_type()),
+                    nlohmann::json(tensor.sizes().vec()).dump(), hash_bytes(bytes_of(tensor)));
+  return std::format("{:016x}", hash_bytes(digest));
+}
+
 }  // namespace
 
 TensorFile read_safetensors(const fs::path& file) {
@@ -79,7 +100,15 @@ TensorFile read_safetensors(const fs::path& file) {
     throw InputError("{} is not a safetensors file, or is cut short. Copy or download it again.",
                      file);
   }
+  const auto stored = contents->metadata.find(kChecksumKey);
+  if (stored != contents->metadata.end() && stored->second != checksum_of(*contents))
+    throw InputError("{} is damaged: its checksum does not match.", file);
   return std::move(*contents);
+}
+
+void add_checksum(TensorFile& contents) {
+  for (auto& [name, tensor] : contents.tensors) tensor = tensor.detach().cpu().contiguous();
+  contents.metadata[kChecksumKey] = checksum_of(contents);
 }
 
 void write_safetensors(const fs::path& file, const TensorFile& contents) {
@@ -88,19 +117,16 @@ void write_safetensors(const fs::path& file, const TensorFile& contents) {
   size_t offset = 0;
   for (const auto& [name, tensor] : contents.tensors) {
     dense.push_back(tensor.detach().cpu().contiguous());
-    header[name] = {
-        {"dtype", std::ranges::find(kTypes, tensor.scalar_type(), &ElementType::type)->name},
-        {"shape", tensor.sizes().vec()},
-        {"data_offsets", {offset, offset + tensor.nbytes()}}};
+    header[name] = {{"dtype", name_of(tensor.scalar_type())},
+                    {"shape", tensor.sizes().vec()},
+                    {"data_offsets", {offset, offset + tensor.nbytes()}}};
     offset += tensor.nbytes();
   }
   std::string text = header.dump();
   text.resize((text.size() + 7) / 8 * 8, ' ');  // Aligns the data, for readers that map the file.
   const auto length = std::bit_cast<std::array<char, sizeof(Length)>>(Length{text.size()});
   std::vector<std::string_view> parts{{length.data(), length.size()}, text};
-  for (const at::Tensor& tensor : dense) {
-    parts.emplace_back(static_cast<const char*>(tensor.const_data_ptr()), tensor.nbytes());
-  }
+  for (const at::Tensor& tensor : dense) parts.push_back(bytes_of(tensor));
   write_atomically(file, parts);
 }
 

@@ -17,4 +17,8 @@ struct TensorFile {
 TensorFile read_safetensors(const fs::path& file);
 void write_safetensors(const fs::path& file, const TensorFile& contents);
 
+// Adds a checksum of everything else to the metadata. Reading then verifies it.
+constexpr const char* kChecksumKey = "boxwright_checksum";
+void add_checksum(TensorFile& contents);
+
 }  // namespace boxwright

@@ -44,6 +44,11 @@ def predict(*arguments, status=0):
     return [json.loads(line) for line in output.splitlines()]
 
 
+def read_events(run, kind=None):
+    events = [json.loads(line) for line in (run / "metrics.jsonl").read_text().splitlines()]
+    return [event for event in events if kind in (None, event["event"])]
+
+
 def public_data(name):
     if "BOXWRIGHT_TEST_DATA" not in os.environ:
         pytest.skip("BOXWRIGHT_TEST_DATA is not set")

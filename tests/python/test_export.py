@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
-from support import QUICK, ROOT, boxwright, figures, predict, refusal, write
+from support import QUICK, ROOT, boxwright, figures, predict, public_data, refusal, write
 
 FP32 = ["--precision", "fp32"]
 
@@ -54,6 +54,17 @@ def test_onnx_runtime_gives_the_models_detections(size, detector, exported, shap
             same_class = np.array([names[int(one)] == native["class"] for one in ids])
             near = (abs(pixels - native["box"]).max(1) < 1) & (abs(scores - native["score"]) < 0.01)
             assert (same_class & near).any()
+
+
+def test_photographs_are_resized_alike(detector, exported):
+    photos = sorted(public_data("aquarium/valid/images").iterdir())[:20]
+    native, export = (
+        predict(model, *photos, *FP32, "--threshold", 0) for model in (detector, exported)
+    )
+    for ours, theirs in zip(native, export, strict=True):
+        assert ours["detections"][0]["score"] == pytest.approx(
+            theirs["detections"][0]["score"], abs=1e-4
+        )
 
 
 def test_openvino_agrees_with_onnx_runtime(exported, shapes, monkeypatch):
@@ -107,6 +118,7 @@ def test_a_classifier_exports(flags, classifier, colours, tmp_path):
 def edited_copy(run, file, metadata=(), tensors=()):
     with safe_open(run / "model.safetensors", "np") as model:
         header = model.metadata() | dict(metadata)
+    del header["boxwright_checksum"]
     save_file(load_file(run / "model.safetensors") | dict(tensors), file, header)
     return file
 

@@ -49,9 +49,14 @@ def test_an_unreadable_image_is_named_and_the_rest_are_done(detector, shapes, tm
 def test_drawings_replace_neither_inputs_nor_each_other(detector, shapes, tmp_path):
     namesakes = [shapes / split / "images/00000.jpg" for split in ("val", "test")]
     predict(detector, *namesakes, "--out", tmp_path)
-    assert sorted(file.name for file in tmp_path.iterdir()) == ["00000-2.jpg", "00000.jpg"]
+    assert len(list(tmp_path.glob("*/images/00000.jpg"))) == 2
     assert "--overwrite" in refusal("predict", detector, *namesakes, "--out", tmp_path)
-    onto_itself = [tmp_path / "00000.jpg", "--out", tmp_path, "--overwrite"]
+    onto_itself = [
+        tmp_path / "val/images/00000.jpg",
+        "--out",
+        tmp_path / "val/images",
+        "--overwrite",
+    ]
     assert "is an input" in refusal("predict", detector, *onto_itself)
     assert "is an input" in refusal("predict", detector, shapes, "--out", shapes / "drawn")
 
@@ -84,6 +89,9 @@ def test_a_written_data_set_holds_the_predictions(form, detector, shapes, tmp_pa
     scene = Image.open(shapes / "test/images/00001.jpg")
     scene.resize((150, 110)).save(photos / "a & <b>.JPG", exif=exif)
     scene.save(photos / "a & <b>.webp")
+    scene.save(photos / "caf\udce9.png")
+    (photos / ("x" * 150)).mkdir()
+    scene.save(photos / ("x" * 150) / f"{'y' * 150}.png")
 
     out = tmp_path / "labelled"
     lines = predict(detector, photos, "--to", form, "--out", out)
@@ -121,6 +129,9 @@ def test_results_take_their_ids_from_a_coco_file(detector, shapes, tmp_path):
         [[one[key] for key in keys] for one in side.anns.values()] for side in (found, truth)
     )
     assert ours == theirs
+    onto_labels = ["predict", detector, shapes / "test", "--results", file, "--overwrite"]
+    assert "may hold labels" in refusal(*onto_labels)
+    assert "is empty" in refusal("predict", detector, shapes / "test", "--results", "")
 
 
 def test_a_video_gives_what_its_frames_give(detector, shapes, tmp_path):
@@ -131,7 +142,8 @@ def test_a_video_gives_what_its_frames_give(detector, shapes, tmp_path):
     encode = ["-i", tmp_path / "%d.png", "-codec", "ffv1", "-pix_fmt", "bgr0", f"file:{video}"]
     subprocess.run([ROOT / ".envs/build/bin/ffmpeg", *encode], check=True, capture_output=True)
 
-    frames = predict(detector, video, "--out", tmp_path / "drawn")
+    write(tmp_path / "drawn" / video.stem / "000009.jpg", "from a longer video")
+    frames = predict(detector, video, "--out", tmp_path / "drawn", "--overwrite")
     assert [line["frame"] for line in frames] == [*range(5)]
     for frame, still in zip(frames, predict(detector, *stills), strict=True):
         assert torch.allclose(boxes_of(frame), boxes_of(still), atol=0.5)

@@ -5,7 +5,8 @@ import pytest
 import yaml
 
 from safetensors import safe_open
-from support import QUICK, boxwright, figures, predict, refusal, write
+from safetensors.numpy import save_file
+from support import QUICK, boxwright, figures, predict, read_events, refusal, write
 
 SHORT = ["--weights", "none", "--size", "64", "--steps", "6"]
 
@@ -15,8 +16,7 @@ def test_a_detector_learns(detector, shapes):
 
 
 def test_the_saved_model_is_the_best_one_and_works_alone(detector, shapes, tmp_path):
-    events = [json.loads(line) for line in (detector / "metrics.jsonl").read_text().splitlines()]
-    best = max(event["AP"] for event in events if event["event"] == "eval")
+    best = max(event["AP"] for event in read_events(detector, "eval"))
     assert json.loads((detector / "summary.json").read_text())["best"]["AP"] == best
     assert figures(shutil.copy(detector / "model.safetensors", tmp_path), shapes)["AP"] == best
 
@@ -49,15 +49,16 @@ def test_the_saved_config_repeats_the_run_exactly(shapes, tmp_path):
     [
         ("dense_mobilenetv2", ["--precision", "bf16"]),
         ("dense_mobilenetv2", ["--precision", "fp32", "--threads", "3"]),
+        ("dense_mobilenetv2", ["--precision", "fp16"]),
         ("dense_mobilenetv2", ["optimizer.name=sgd"]),
+        ("dense_mobilenetv2", ["optimizer.name=rmsprop", "model.label_smoothing=0.1"]),
         ("dense_resnet18", []),
     ],
 )
 def test_the_loss_falls(model, options, shapes, tmp_path):
     length = ["--weights", "none", "--size", 64, "--steps", 30, "--batch", 4]
     boxwright("train", shapes, "--out", tmp_path, "--model", model, *length, *options)
-    events = [json.loads(line) for line in (tmp_path / "metrics.jsonl").read_text().splitlines()]
-    losses = [event["losses"]["box"] for event in events if event["event"] == "train"]
+    losses = [event["losses"]["box"] for event in read_events(tmp_path, "train")]
     assert losses[-1] < losses[0]
 
 
@@ -74,30 +75,15 @@ def test_a_run_is_replaced_only_when_asked_and_other_files_stay(shapes, tmp_path
     boxwright("train", shapes, "--out", tmp_path, *QUICK)
     notes = write(tmp_path / "notes.txt", "mine")
     model = (tmp_path / "model.safetensors").read_bytes()
-    assert "--overwrite" in refusal("train", shapes, "--out", tmp_path, *QUICK)
+    assert "--overwrite" in refusal("train", shapes, "--out", tmp_path, *QUICK, "--seed", 1)
     refusal("train", shapes, "--out", tmp_path, "--overwrite", "--weights", "missing.safetensors")
     assert (tmp_path / "model.safetensors").read_bytes() == model
-    diverging = [
-        *SHORT,
-        "--lr",
-        100,
-        "optimizer.name=sgd",
-        "optimizer.weight_decay=10",
-        "train.steps=99",
-    ]
-    assert (
-        "not a finite"
-        in boxwright(
-            "train",
-            shapes,
-            "--out",
-            tmp_path,
-            "--overwrite",
-            *diverging,
-            "train.eval_every_steps=99",
-            status=1,
-        ).stderr
-    )
+    length = [*SHORT, "train.steps=99", "train.eval_every_steps=99"]
+    diverging = ["--overwrite", "--lr", 100, "optimizer.name=sgd", "optimizer.weight_decay=10"]
+    failed = boxwright("train", shapes, "--out", tmp_path, *length, *diverging, status=1)
+    assert "in a row were not finite" in failed.stderr
+    write(tmp_path / "model.safetensors", "half trained")
+    boxwright("train", shapes, "--out", tmp_path, *length, *diverging, "--seed", 2, status=1)
     assert (tmp_path / "replaced.safetensors").read_bytes() == model
     boxwright("train", shapes, "--out", tmp_path, "--overwrite", *QUICK, "--seed", 1)
     assert not (tmp_path / "replaced.safetensors").exists()
@@ -110,7 +96,6 @@ def test_a_run_is_replaced_only_when_asked_and_other_files_stay(shapes, tmp_path
     [
         (["--model", "classifier_resnet18"], "is labelled for detection. Use --model dense_"),
         (["--device", "cuda"], "no CUDA"),
-        (["--precision", "fp16"], "fp16 needs a GPU"),
         (["--epochs", "1.5"], "--epochs: train.epochs is '1.5', but must be a whole number"),
     ],
 )
@@ -128,5 +113,7 @@ def test_damaged_and_newer_models_are_refused(detector, shapes, tmp_path):
     file = tmp_path / "model.safetensors"
     file.write_bytes(whole[:-1])
     assert "cut short" in refusal("eval", file, shapes)
-    file.write_bytes(whole.replace(b'"format_version":"1"', b'"format_version":"9"'))
+    file.write_bytes(whole[:-5] + b"spoil")
+    assert "checksum does not match" in refusal("eval", file, shapes)
+    save_file({}, file, {"format": "boxwright", "format_version": "9"})
     assert "Upgrade Boxwright" in refusal("eval", file, shapes)

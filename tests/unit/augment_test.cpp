@@ -36,7 +36,7 @@ TEST(Augmenter, KeepsBoxesOnTheirObjects) {
   EXPECT_TRUE(rc::check([&](uint64_t seed) {
     cv::Mat pixels(96, 128, CV_8UC3);
     const std::vector<Object> objects =
-        augmenter.draw(seed % images.size(), 0, Random(seed), pixels);
+        augmenter.draw(seed % images.size(), 0, Random(seed), pixels).objects;
     for (int y = 0; y < pixels.rows; ++y) {
       for (int x = 0; x < pixels.cols; ++x) {
         const auto lies_within = [&](double margin) {
@@ -57,12 +57,13 @@ TEST(Augmenter, KeepsBoxesOnTheirObjects) {
 TEST(TrainingBatches, DependOnNeitherThreadsNorTheCache) {
   const TemporaryFolder folder;
   const Images images = write_images(folder);
-  const Plan plan{{{64, 64}}, /*batch=*/4, /*steps=*/6};
-  TrainingBatches one(images, RunOptions({{"data.cache_mb", "0", ""}}, Task::detection), plan, 1);
-  TrainingBatches other(images, RunOptions({}, Task::detection), plan, 3);
+  const Plan plan{{{64, 64}}, /*batch=*/4, /*parts=*/2, /*steps=*/6};
+  TrainingBatches one(images, RunOptions({{"data.cache_mb", "0", ""}}, Task::detection), plan,
+                      /*first_step=*/0, 1);
+  TrainingBatches other(images, RunOptions({}, Task::detection), plan, /*first_step=*/0, 3);
   for (int step = 0; step < plan.steps; ++step) {
-    const Batch first = one.next();
-    const Batch second = other.next();
+    const Batch first = one.next().parts[0];
+    const Batch second = other.next().parts[0];
     EXPECT_TRUE(first.images.equal(second.images));
     EXPECT_TRUE(first.targets.objects.boxes.equal(second.targets.objects.boxes));
   }

@@ -55,7 +55,7 @@ NamedTensors run(const Case& test, bool training, at::ScalarType precision, bool
     chain.push_back(conv_layer(Scope(parameters, 0) / chain.size(), shape,
                                clamps ? activation : Activation::none));
   }
-  for (const auto& [name, tensor, role] : parameters) {
+  for (const auto& [name, tensor, role, has_class_rows] : parameters) {
     const at::Tensor values =
         role == Role::weight ? tensor.detach() * 2 : at::rand(tensor.sizes()) * 2 + 0.5;
     tensor.set_data(values.to(at::kBFloat16).to(exact));
@@ -72,7 +72,7 @@ NamedTensors run(const Case& test, bool training, at::ScalarType precision, bool
   results["output"].backward(random_map(results["output"].sizes()));
   if (test.input_needs_gradient) results["input"] = input.grad();
   if (test.has_residual) results["residual"] = residual.grad();
-  for (const auto& [name, tensor, role] : parameters) {
+  for (const auto& [name, tensor, role, has_class_rows] : parameters) {
     results[name] = role == Role::statistic ? tensor.clone() : tensor.grad();
   }
   const c10::NoGradGuard no_gradients;

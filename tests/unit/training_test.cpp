@@ -15,34 +15,70 @@ TEST(Schedule, RisesToTheFullRateAndFallsToItsFinalShare) {
   EXPECT_DOUBLE_EQ(schedule.rate_share(0, 1), 1);
 }
 
-// A weight and a bias that start at 1, after steps with gradients of 3 and 4.
-std::pair<double, double> after_steps(const OptimizerOptions& options, int steps) {
+TEST(Schedule, HasEachShape) {
+  using Kind = ScheduleOptions::Kind;
+  const auto share = [](Kind kind, int64_t step, int plateaus = 0) {
+    return ScheduleOptions{0, 0.01, kind, 2, {0.3, 0.6}, 0.2}.rate_share(step, 101, plateaus);
+  };
+  EXPECT_EQ(share(Kind::constant, 100), 1);
+  EXPECT_NEAR(share(Kind::exponential, 50), 0.1, 1e-12);
+  EXPECT_NEAR(share(Kind::polynomial, 50), 0.01 + 0.99 / 4, 1e-12);
+  EXPECT_EQ(share(Kind::steps, 29), 1);
+  EXPECT_NEAR(share(Kind::steps, 30), 0.2, 1e-12);
+  EXPECT_NEAR(share(Kind::steps, 99), 0.04, 1e-12);
+  EXPECT_NEAR(share(Kind::plateau, 5, 2), 0.04, 1e-12);
+  EXPECT_NEAR(share(Kind::plateau, 5, 9), 0.01, 1e-12);
+}
+
+// A weight and a bias that start at 1, after two steps with gradients of 3 and 4.
+std::pair<double, double> after_two_steps(const OptimizerOptions& options, double loss_scale = 1) {
   Parameters parameters;
   const Scope scope(parameters, 0);
   const at::Tensor weight = (scope / "backbone").constant("weight", 1, 1, Role::weight);
   const at::Tensor bias = scope.constant("bias", 1, 1, Role::offset);
   Optimizer optimizer(parameters, options);
-  for (int step = 0; step < steps; ++step) {
-    (3 * weight + 4 * bias).sum().backward();
-    optimizer.step(/*rate_share=*/0.5);
+  for (int step = 0; step < 2; ++step) {
+    ((3 * weight + 4 * bias) * loss_scale).sum().backward();
+    optimizer.step(/*lr=*/0.1, loss_scale);
+    optimizer.clear_gradients();
   }
   return {weight.item<double>(), bias.item<double>()};
 }
 
-TEST(Optimizer, SgdClipsDecaysAndKeepsMomentum) {
-  const auto [weight, bias] =
-      after_steps({OptimizerOptions::Kind::sgd, 0.2, 0.5, 0.1, 0.9, /*clip_norm=*/1}, 2);
-  const double first = 0.6 + 0.1;
-  const double between = 1 - 0.05 * first;
-  EXPECT_NEAR(weight, between - 0.05 * (0.9 * first + 0.6 + 0.1 * between), 1e-6);
-  EXPECT_NEAR(bias, 1 - 0.1 * 0.8 * (1 + 1.9), 1e-6);
+TEST(Optimizer, SgdClipsDecaysAndKeepsMomentumAtAnyLossScale) {
+  for (const double loss_scale : {1, 1024}) {
+    const auto [weight, bias] = after_two_steps(
+        {OptimizerOptions::Kind::sgd, {}, 0.5, 0.1, 0.9, /*clip_norm=*/1}, loss_scale);
+    const double first = 0.6 + 0.1;
+    const double between = 1 - 0.05 * first;
+    EXPECT_NEAR(weight, between - 0.05 * (0.9 * first + 0.6 + 0.1 * between), 1e-6);
+    EXPECT_NEAR(bias, 1 - 0.1 * 0.8 * (1 + 1.9), 1e-6);
+  }
 }
 
-TEST(Optimizer, AdamwStepsByItsRateAndDecaysOnlyWeights) {
-  const auto [weight, bias] =
-      after_steps({OptimizerOptions::Kind::adamw, 0.2, 0.5, 0.1, 0.9, 0}, 2);
-  EXPECT_NEAR(weight, (0.995 - 0.05) * 0.995 - 0.05, 1e-6);
-  EXPECT_NEAR(bias, 0.8, 1e-6);
+// The figures are those of torch.optim, with the same settings.
+TEST(Optimizer, EachKindMatchesPyTorch) {
+  using Kind = OptimizerOptions::Kind;
+  for (const auto& [kind, momentum, weight, bias] :
+       std::to_array<std::tuple<Kind, double, double, double>>(
+           {{Kind::adamw, 0.9, 0.8902750, 0.8000000},
+            {Kind::adam, 0.9, 0.9000019, 0.8000000},
+            {Kind::sgd, 0, 0.6907750, 0.2000000},
+            {Kind::nesterov, 0.9, 0.2882477, -0.8440000},
+            {Kind::rmsprop, 0.9, -0.3015617, -1.6088811}})) {
+    const auto result = after_two_steps({kind, {}, 0.5, 0.1, momentum, 0});
+    EXPECT_NEAR(result.first, weight, 1e-5);
+    EXPECT_NEAR(result.second, bias, 1e-5);
+  }
+}
+
+TEST(Optimizer, TheFirstMatchingGroupCounts) {
+  OptimizerOptions options{OptimizerOptions::Kind::sgd, {}, 0.5, 0.1, 0, 0};
+  options.lr_groups = {{"*.weight", 0}, {"*", 2}};
+  options.decay_groups = {{"bias", 1}};
+  const auto [weight, bias] = after_two_steps(options);
+  EXPECT_EQ(weight, 1);
+  EXPECT_NEAR(bias, -0.8, 1e-6);
 }
 
 TEST(Average, ForgetsItsStartAndThenFollowsSlowly) {

@@ -46,7 +46,10 @@ class VocFile {
       const auto [left, right] = std::minmax({number(edges, "xmin"), number(edges, "xmax")});
       const auto [top, bottom] = std::minmax({number(edges, "ymin"), number(edges, "ymax")});
       const Box box = Box::from_corners(left, top, right, bottom);
-      annotation.image.objects.push_back({box, box.area()});
+      const std::string difficult = lowercase(trim(child_named(object, "difficult").text().get()));
+      annotation.image.objects.push_back(
+          {box, box.area(), 0, false,
+           difficult == "true" || parse_number(difficult).value_or(0) != 0});
     }
     return annotation;
   }

@@ -18,7 +18,7 @@ class Classifier : public Model {
   Classifier(const ModelContext& context, const ClassifierOptions& options)
       : options_(options),
         backbone_(context.backbone.build(context.scope / "backbone", Backbone::Ending::classifier)),
-        head_(context.scope / "head", backbone_->channels().back(), context.classes) {}
+        head_((context.scope / "head").by_class(), backbone_->channels().back(), context.classes) {}
 
   NamedTensors forward(const Batch& batch, Mode mode) const override {
     const at::Tensor map = backbone_->forward(batch.images, mode.training, mode.precision).back();

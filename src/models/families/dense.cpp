@@ -14,6 +14,7 @@ struct DenseOptions {
   int head_depth = 1;
   int points_per_object = 10;
   double box_weight = 2;
+  double label_smoothing = 0;
   double nms_iou = 0.6;
   double min_score = 0.001;
 
@@ -26,6 +27,8 @@ struct DenseOptions {
         .between(1, 100);
     schema.field("box_weight", box_weight, "Weight of the box loss beside the class loss")
         .at_least(0);
+    schema.field("label_smoothing", label_smoothing, "Share of a target spread over all classes")
+        .between(0, 1);
     schema.field("nms_iou", nms_iou, "Overlap above which the weaker of two boxes is dropped")
         .between(0, 1);
     schema.field("min_score", min_score, "Score below which a box is never reported").between(0, 1);
@@ -60,14 +63,15 @@ class Dense : public Model {
         neck_(context.scope / "neck", backbone_->channels(), options.width) {
     // At first, each point gives all classes together a chance of about one in a hundred.
     const double class_bias = std::log(0.01 / static_cast<double>(context.classes));
-    const auto head = [&](const Scope& scope, int64_t outputs, double bias) {
-      return Head{separable_chain(scope / "tower", options.width, options.head_depth),
-                  Linear(scope / "output", options.width, outputs, bias)};
+    const auto tower = [&](const Scope& head) {
+      return separable_chain(head / "tower", options.width, options.head_depth);
     };
     for (size_t level = 0; level < kBackboneStrides.size(); ++level) {
-      class_heads_.push_back(
-          head(context.scope / "class_head" / level, context.classes, class_bias));
-      box_heads_.push_back(head(context.scope / "box_head" / level, 4, 0));
+      const Scope classes = context.scope / "class_head" / level;
+      const Scope boxes = context.scope / "box_head" / level;
+      class_heads_.push_back({tower(classes), Linear((classes / "output").by_class(), options.width,
+                                                     context.classes, class_bias)});
+      box_heads_.push_back({tower(boxes), Linear(boxes / "output", options.width, 4)});
     }
   }
 
@@ -103,8 +107,10 @@ class Dense : public Model {
     const at::Tensor row = object.clamp_min(0).unsqueeze(2);
     const at::Tensor wanted_boxes = targets.objects.boxes.take_along_dim(row, 1);
     const at::Tensor labels = targets.objects.labels.unsqueeze(2).take_along_dim(row, 1);
-    const at::Tensor wanted_scores =
-        at::zeros_like(logits).scatter_(2, labels, quality.unsqueeze(2));
+    const at::Tensor spread = quality.unsqueeze(2) * options_.label_smoothing;
+    const at::Tensor wanted_scores = (spread / logits.size(2))
+                                         .repeat({1, 1, logits.size(2)})
+                                         .scatter_add_(2, labels, quality.unsqueeze(2) - spread);
     const at::Tensor is_ignored =
         covered_by_class(points, targets.ignored, logits.size(2)) & (wanted_scores == 0);
 

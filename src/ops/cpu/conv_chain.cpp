@@ -20,10 +20,11 @@ struct Stage {
 };
 
 Stage run_layer(const DeferredMap& input, const ConvLayer& layer, bool training) {
+  const bool measures = training && !layer.has_frozen_statistics;
   Totals moments(layer.weight.size(0));
-  const at::Tensor raw = convolve(input, layer, training ? moments.view() : simd::ChannelTotals{});
+  const at::Tensor raw = convolve(input, layer, measures ? moments.view() : simd::ChannelTotals{});
   Stage stage{
-      layer, training ? batch_statistics(layer, raw, moments) : running_statistics(layer), {}};
+      layer, measures ? batch_statistics(layer, raw, moments) : running_statistics(layer), {}};
   stage.output = normalized(raw, layer, stage.stats);
   return stage;
 }

@@ -1,0 +1,9 @@
+#pragma once
+
+namespace boxwright {
+
+// From here on, SIGINT and SIGTERM only ask for a stop. A second SIGINT ends the process at once.
+void catch_stop_signals();
+bool stop_is_requested();
+
+}  // namespace boxwright

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "engine/model_file.h"
+
+namespace boxwright {
+
+// The whole model that `model.weights` names, if it names one of ours and not a backbone's file.
+std::optional<TrainedModel> find_starting_model(const Settings& settings);
+
+// Puts the options that rebuild its network first, unless the settings name another model.
+Settings with_inherited_settings(const ModelInfo& start, const Settings& settings);
+
+// Copies each parameter that has the same name and shape, and the class outputs of the classes
+// that have the same name. Says what was loaded and what was not.
+void start_from(const TrainedModel& start, const ModelInfo& info, const Parameters& parameters);
+
+}  // namespace boxwright

@@ -1,0 +1,106 @@
+#include "engine/training_state.h"
+
+#include "core/error.h"
+#include "core/hash.h"
+#include "core/json.h"
+#include "core/text.h"
+#include "weights/load.h"
+
+namespace boxwright {
+
+namespace {
+
+void copy_values(const Parameters& from, const Parameters& to) {
+  for (size_t i = 0; i < to.size(); ++i) to[i].tensor.detach().copy_(from[i].tensor.detach());
+}
+
+}  // namespace
+
+// These names are stored in checkpoints. A field that an older one lacks takes its default.
+#define BOXWRIGHT_STORED NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT
+BOXWRIGHT_STORED(Box, x, y, width, height)
+BOXWRIGHT_STORED(Figure, name, value, reason)
+BOXWRIGHT_STORED(ClassFigures, name, examples, figures, precisions)
+BOXWRIGHT_STORED(OperatingPoint, threshold, precision, recall)
+BOXWRIGHT_STORED(Evaluation, figures, per_class, best_f1, operating_points)
+BOXWRIGHT_STORED(Pairing, truth, predicted, truth_box, predicted_box, score)
+BOXWRIGHT_STORED(ImagePairings, image, pairings)
+BOXWRIGHT_STORED(Diagnosis, confusion, worst)
+BOXWRIGHT_STORED(Progress, step, steps, epoch, seconds, images_per_second)
+BOXWRIGHT_STORED(EvaluationEvent, progress, evaluation, diagnosis, is_best)
+BOXWRIGHT_STORED(Laps, seconds)
+BOXWRIGHT_STORED(Summary, progress, best, laps, skipped_steps, stopped_early)
+BOXWRIGHT_STORED(Counters, summary, starting_weights, evaluated_step, evaluations_without_gain,
+                 plateaus, bad_steps_in_a_row, bad_images, loss_sums, steps_summed, logs)
+BOXWRIGHT_STORED(Setting, key, value)
+
+CheckpointHeader::CheckpointHeader(const TensorFile& checkpoint, const fs::path& file) {
+  read_model_info(checkpoint.metadata, file);  // Refuses a later format.
+  const Json run = Json::parse(checkpoint.metadata.at("run"));
+  run.at("counters").get_to(counters);
+  run.at("options").get_to(options);
+  run.at("data").get_to(data);
+  for (Setting& setting : options) setting.origin = file;
+}
+
+TrainingState::TrainingState(const RunOptions& options, const Plan& plan, const Runtime& runtime,
+                             const TrainingData& data)
+    : network(options.model, data.classes.size(), options.train.seed, options.train.freezing),
+      learner(network, options.optimizer, runtime.precision),
+      averaged{{options.model, data.classes, plan.canvas, {}, data.holdout},
+               Network(options.model, data.classes.size(), options.train.seed)},
+      best{averaged.info, Network(options.model, data.classes.size(), options.train.seed)} {
+  const Freezing& freezing = options.train.freezing;
+  for (const std::string& pattern : freezing.any)
+    require_match(network.parameters, pattern, "train.freeze");
+  Parameters norms = network.parameters;
+  std::erase_if(norms, [](const Parameter& one) { return one.role != Role::statistic; });
+  for (const std::string& pattern : freezing.in_norms)
+    require_match(norms, pattern, "train.freeze_norm");
+  counters.summary.progress.steps = plan.steps;
+}
+
+void TrainingState::begin() {
+  copy_values(network.parameters, averaged.network.parameters);
+  for (const Parameter& one : network.parameters) {
+    const std::string_view bytes(static_cast<const char*>(one.tensor.const_data_ptr()),
+                                 one.tensor.nbytes());
+    counters.starting_weights += hash_bytes(bytes);
+  }
+}
+
+void TrainingState::keep_as_best(const EvaluationEvent& event) {
+  copy_values(averaged.network.parameters, best.network.parameters);
+  counters.summary.best = event;
+  best.info.threshold = event.evaluation.threshold();
+}
+
+Parameters TrainingState::tensors() const {
+  Parameters all = averaged.network.parameters;
+  for (const Parameter& one : network.parameters)
+    all.push_back({"current." + one.name, one.tensor});
+  for (const Parameter& one : best.network.parameters)
+    all.push_back({"best." + one.name, one.tensor});
+  for (const Parameter& one : learner.state()) all.push_back({"optimizer." + one.name, one.tensor});
+  return all;
+}
+
+TensorFile TrainingState::to_checkpoint(const RunOptions& options, const TrainingData& data) const {
+  TensorFile contents{{}, to_metadata(averaged.info)};
+  contents.metadata["run"] =
+      to_line({{"counters", counters}, {"options", settings_of(options)}, {"data", data.identity}});
+  for (const Parameter& one : tensors()) contents.tensors[one.name] = one.tensor;
+  return contents;
+}
+
+void TrainingState::restore(const TensorFile& checkpoint, const fs::path& file) {
+  const std::vector<std::string> problems = copy_tensors(checkpoint, tensors());
+  if (!problems.empty())
+    throw InputError("{} does not fit the model: {}.", file, join(problems, 2));
+  averaged.info = read_model_info(checkpoint.metadata, file);
+  counters = CheckpointHeader(checkpoint, file).counters;
+  best.info = averaged.info;
+  best.info.threshold = counters.summary.best.evaluation.threshold();
+}
+
+}  // namespace boxwright

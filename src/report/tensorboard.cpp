@@ -1,0 +1,122 @@
+#include <tensorboard.pb.h>
+
+#include "core/text.h"
+#include "data/image_file.h"
+#include "data/tfrecord.h"
+#include "engine/run_folder.h"
+#include "report/illustrations.h"
+#include "report/listeners.h"
+
+namespace boxwright {
+namespace {
+
+double unix_time() {
+  return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
+}
+
+board::Value& add_value(board::Event& event, const std::string& tag) {
+  board::Value& value = *event.mutable_summary()->add_value();
+  value.set_tag(tag);
+  return value;
+}
+
+void add_scalar(board::Event& event, const std::string& tag, std::optional<double> number) {
+  if (number) add_value(event, tag).set_simple_value(static_cast<float>(*number));
+}
+
+void add_losses(board::Event& event, std::string_view group, const Losses& losses) {
+  add_scalar(event, std::format("{}/loss", group), total_of(losses));
+  for (const auto& [name, value] : losses)
+    add_scalar(event, std::format("{}/{}_loss", group, name), value);
+}
+
+void add_images(board::Event& event, std::string_view group,
+                const std::vector<Illustration>& pictures) {
+  for (int index = 0; const Illustration& picture : pictures) {
+    cv::Mat pixels = picture.pixels.clone();
+    draw_marks(pixels, picture.marks);
+    board::Image& image = *add_value(event, std::format("{}/{}", group, index++)).mutable_image();
+    image.set_width(pixels.cols);
+    image.set_height(pixels.rows);
+    image.set_colorspace(3);
+    image.set_encoded(encode_image(".jpg", pixels, kIllustrationQuality));
+  }
+}
+
+// TensorBoard reads Markdown, in which indented lines stay as they are.
+void add_text(board::Event& event, const std::string& tag, const std::string& text) {
+  std::string indented;
+  for (const std::string_view line : split(text, "\r\n")) indented += std::format("    {}\n", line);
+  board::Value& value = add_value(event, tag);
+  value.mutable_metadata()->mutable_plugin()->set_name("text");
+  value.mutable_tensor()->set_dtype(7);
+  value.mutable_tensor()->add_strings(indented);
+}
+
+class TensorBoard : public Listener {
+ public:
+  explicit TensorBoard(RunView run) : run_(std::move(run)) {}
+
+  // Each process writes a file of its own, which a running TensorBoard takes after the last.
+  void on_start(const Summary& summary) override {
+    const int64_t step = summary.progress.step;
+    fs::create_directories(run_.folder / kEventFolderName);
+    file_ = run_.folder / kEventFolderName /
+            std::format("events.out.tfevents.{:.6f}.boxwright", unix_time());
+    board::Event version;
+    version.set_file_version("brain.Event:2");
+    write(version, 0);
+    board::Event event;
+    if (step > 0) {
+      event.mutable_session_log()->set_status(1);
+      write(event, step + 1);
+    } else {
+      add_text(event, "config", to_yaml(settings_of(run_.options)));
+      add_images(event, "inputs", illustrate_inputs(run_));
+      write(event, 0);
+    }
+  }
+
+  void on_interval(const StepEvent& interval) override {
+    board::Event event;
+    add_losses(event, "train", interval.losses);
+    add_scalar(event, "train/lr", interval.lr);
+    add_scalar(event, "train/images_per_second", interval.progress.images_per_second);
+    write(event, interval.progress.step);
+  }
+
+  void on_evaluation(const EvaluationEvent& evaluated) override {
+    constexpr size_t kMostClasses = 100;
+    constexpr size_t kMostImages = 4;
+    const Evaluation& evaluation = evaluated.evaluation;
+    board::Event event;
+    add_losses(event, "val", evaluated.losses);
+    for (const Figure& figure : evaluation.figures)
+      add_scalar(event, "val/" + figure.name, figure.value);
+    if (evaluation.per_class.size() <= kMostClasses) {
+      for (const ClassFigures& row : evaluation.per_class)
+        add_scalar(event, std::format("val_{}/{}", row.figures[0].name, row.name),
+                   row.figures[0].value);
+    }
+    add_images(event, "worst", illustrate_mistakes(run_, evaluated.diagnosis, kMostImages));
+    write(event, evaluated.progress.step);
+  }
+
+ private:
+  void write(board::Event& event, int64_t step) const {
+    event.set_wall_time(unix_time());
+    event.set_step(step);
+    append_to_file(file_, frame_record(event.SerializeAsString()));
+  }
+
+  RunView run_;
+  fs::path file_;
+};
+
+}  // namespace
+
+std::unique_ptr<Listener> make_tensorboard_listener(const RunView& run) {
+  return std::make_unique<TensorBoard>(run);
+}
+
+}  // namespace boxwright
