@@ -81,14 +81,14 @@ void resolve_optimizer(RunOptions& options, int batch) {
   if (optimizer.lr_batch > 0) batch = optimizer.lr_batch;
   const bool detects = options.model.task() == Task::detection;
   const bool pretrained = is_pretrained(options.model);
-  // A detector's neck and heads are small and new, and learn rare classes only at a high rate. A
-  // classifier's one new layer would, at such a rate, fit the data before the backbone could.
-  const double adam_lr = detects ? 0.012 : (pretrained ? 0.001 : 0.004);
+  // A detector's neck and heads are small and new, and learn rare classes only at a high rate.
+  const double adam_lr = detects ? 0.012 : (pretrained ? 0.003 : 0.004);
   // RMSProp's momentum adds gradients up, where Adam's averages them.
   const double adaptive_lr =
       adam_lr * (optimizer.kind == OptimizerOptions::Kind::rmsprop ? 0.1 : 1);
   settle(optimizer.lr, optimizer.keeps_squares() ? adaptive_lr : (detects ? 0.005 : 0.001) * batch);
-  settle(optimizer.backbone_share, detects ? (pretrained ? 0.25 : 0.5) : 1);
+  // At the full rate, a pretrained backbone would learn a small set by heart.
+  settle(optimizer.backbone_share, detects ? (pretrained ? 0.25 : 0.5) : (pretrained ? 0.1 : 1));
   settle(optimizer.weight_decay, is_adamw ? 0.05 : 0.0001);
 }
 

@@ -96,14 +96,16 @@ class Page : public Listener {
   std::string name() const { return fs::canonical(run_.folder).filename(); }
 
   void write(bool is_finished) {
+    const Size canvas = run_.plan.canvas.size;
     const Html refresh =
         is_finished ? Html() : html(R"(<meta http-equiv="refresh" content="{}">)", kRefreshSeconds);
     const Html whole = html(
         R"(<!doctype html><html lang="en"><head><meta charset="utf-8">{})"
         R"(<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">)"
         R"(<meta name="viewport" content="width=device-width, initial-scale=1"><title>{} · Boxwright</title><style>{}</style></head>)"
-        R"(<body><main>{}{}{}{}{}<details class="card"><summary>Options</summary><pre>{}</pre></details></main></body></html>)",
-        refresh, name(), Html{kPageStyle}, header(is_finished), tiles(summary_),
+        R"(<body style="--shape:{:.3f}"><main>{}{}{}{}{}<details class="card"><summary>Options</summary><pre>{}</pre></details></main></body></html>)",
+        refresh, name(), Html{kPageStyle}, std::clamp(1.0 * canvas.width / canvas.height, 0.6, 2.0),
+        header(is_finished), tiles(summary_),
         section("Training", "A dashed line marks the best model.", curves(run_, summary_)), best_,
         inputs_, to_yaml(settings_of(run_.options)));
     write_atomically(run_.folder / kReportFileName, whole.markup);
