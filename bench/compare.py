@@ -106,8 +106,8 @@ def compare_prediction(model: Path, photos: Path, rounds: int) -> None:
             return seconds_of(lambda: run(BOXWRIGHT, "predict", model, folder, "--json"), rounds)
 
         def theirs(folder: Path, *flags: str) -> float:
-            script = ("onnxruntime_folder.py", export, folder, *threads, *flags)
-            return seconds_of(lambda: run_peer(*script), rounds)
+            arguments = (export, folder, *threads, *flags)
+            return seconds_of(lambda: run_peer("onnxruntime_folder.py", *arguments), rounds)
 
         us = len(images) / ours(photos)
         for peer, flags in (("a plain script", []), ("a script with a thread pool", ["--pool"])):

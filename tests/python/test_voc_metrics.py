@@ -64,7 +64,7 @@ def test_generated_cases(seed, tmp_path):
     dice = np.random.default_rng(seed)
     truth, detections = {}, []
     for name in "abcdef":
-        boxes = np.tile(dice.uniform(5, 50, (6, 2)), 2) + [0, 0, 30, 30]
+        boxes = np.tile(dice.uniform(5, 50, (6, 2)), 2) + np.array([0, 0, 30, 30])
         truth[name] = [(box.tolist(), dice.random() < 0.25) for box in boxes]
         guesses = boxes[dice.integers(6, size=10)] + dice.normal(0, 4, (10, 4))
         detections += [(dice.random(), name, box.tolist()) for box in guesses]
