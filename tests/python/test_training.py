@@ -3,7 +3,6 @@ import shutil
 
 import pytest
 import yaml
-
 from safetensors import safe_open
 from safetensors.numpy import save_file
 from support import QUICK, boxwright, figures, predict, read_events, refusal, write
