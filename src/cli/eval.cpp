@@ -140,6 +140,7 @@ void score_models(const EvalArguments& arguments, const Runtime& runtime) {
     return;
   }
   std::vector<NamedEvaluation> all;
+  all.reserve(runs.size());
   for (const std::string& run : runs)
     all.push_back(
         {run, examiner.score(*open_model(run, arguments.options.flags, runtime, 1), run)});

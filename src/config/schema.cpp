@@ -222,6 +222,7 @@ std::string Schema::explain_unknown(const Setting& setting) const {
 
 void Schema::apply(const Settings& settings) {
   std::vector<std::string> defaults;
+  defaults.reserve(fields_.size());
   for (const Field& field : fields_) defaults.push_back(field.value());
   std::string problems;
   for (const Setting& setting : settings) {

@@ -55,6 +55,7 @@ Images take(Dataset& dataset, const std::string& split) {
 
 std::string split_names(const Dataset& dataset) {
   std::vector<std::string> names;
+  names.reserve(dataset.splits.size());
   for (const auto& [name, images] : dataset.splits) names.push_back(name);
   return join(names);
 }

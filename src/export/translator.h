@@ -33,6 +33,6 @@ class Translator {
 using Rule = std::function<Values(Translator&, const Call&)>;
 
 const std::map<std::string, Rule>& all_rules();
-Values translate_nms(Translator& translator, const Call& call);
+Values translate_nms(Translator& of, const Call& call);
 
 }  // namespace boxwright::exporting

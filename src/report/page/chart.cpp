@@ -25,6 +25,7 @@ double fitted_end(const std::vector<Series>& all) {
   double highest = 1e-12;
   for (const Series& series : all) {
     std::vector<double> values;
+    values.reserve(series.points.size());
     for (const Point& point : series.points) values.push_back(point.y);
     std::ranges::sort(values, std::greater());
     if (!values.empty()) highest = std::max(highest, values[values.size() / 50]);

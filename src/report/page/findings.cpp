@@ -35,6 +35,7 @@ Html class_table(const Evaluation& evaluation) {
 
 Html precision_recall(const Evaluation& evaluation) {
   std::vector<size_t> examples;
+  examples.reserve(evaluation.per_class.size());
   for (const ClassFigures& row : evaluation.per_class) examples.push_back(row.examples);
   Chart chart{examples.size() > kChartColours ? "Precision at IoU 0.5, for the commonest classes"
                                               : "Precision at IoU 0.5",
