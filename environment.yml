@@ -7,12 +7,12 @@ dependencies:
   - cmake=4
   - ninja=1
   - ccache=4
-  - libtorch=2.14.1=cpu*
+  - libtorch 2.14.1.* cpu*
   - libopencv=5.0
   - ffmpeg
   - libonnx=1.22
   - libprotobuf=7
-  - onnxruntime-cpp=1.24=*cpu
+  - onnxruntime-cpp 1.24.* *cpu
   - libhwy=1.4
   - gperftools=2.18
   - yaml-cpp=0.8

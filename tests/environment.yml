@@ -4,11 +4,11 @@ channels:
   - conda-forge
 dependencies:
   - python=3.12
-  - pytorch=2.13=cpu*
-  - torchvision=0.28=cpu*
+  - pytorch 2.13.* cpu*
+  - torchvision 0.28.* cpu*
   - timm=1.0.27
   - safetensors
-  - onnxruntime=1.24=*cpu
+  - onnxruntime 1.24.* *cpu
   - pycocotools=2.0.11
   - pip
   - pillow
