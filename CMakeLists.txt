@@ -1,6 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(boxwright VERSION 0.1.0 LANGUAGES C CXX)
 
+option(BOXWRIGHT_ARCHIVE "Read zip, tar and gzip files, with libarchive" ON)
 option(BOXWRIGHT_CURL "Download pretrained weights, with libcurl" ON)
 option(BOXWRIGHT_ONNX "Export, with ONNX and ONNX Runtime" ON)
 option(BOXWRIGHT_TCMALLOC "Reuse freed memory, with tcmalloc" ON)

@@ -8,12 +8,31 @@ function(boxwright_library folder)
   target_link_libraries(boxwright_${folder} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
 endfunction()
 
+set(generated ${PROJECT_BINARY_DIR}/generated)
+file(READ report/page/style.css PAGE_STYLE)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS report/page/style.css)
+configure_file(report/page/page_style.h.in ${generated}/page_style.h @ONLY)
+add_library(boxwright_generated STATIC data/formats/tensorflow.proto report/tensorboard.proto)
+protobuf_generate(TARGET boxwright_generated APPEND_PATH PROTOC_OUT_DIR ${generated})
+target_include_directories(boxwright_generated SYSTEM PUBLIC ${generated})
+target_link_libraries(boxwright_generated PUBLIC protobuf::libprotobuf)
+target_compile_options(boxwright_generated PRIVATE -w)
+
 boxwright_library(core PUBLIC Threads::Threads nlohmann_json::nlohmann_json
                   PRIVATE ${XXHASH_LIBRARY})
 target_include_directories(boxwright_core SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 boxwright_library(config PUBLIC boxwright_core PRIVATE yaml-cpp::yaml-cpp)
 boxwright_library(data PUBLIC boxwright_config opencv_core opencv_imgproc opencv_imgcodecs
-                  PRIVATE absl::crc32c pugixml::pugixml simdjson::simdjson yaml-cpp::yaml-cpp)
+                  PRIVATE absl::crc32c boxwright_generated pugixml::pugixml simdjson::simdjson
+                          yaml-cpp::yaml-cpp
+                  EXCLUDE data/unpack.cpp data/unpack_absent.cpp)
+if(BOXWRIGHT_ARCHIVE)
+  find_package(LibArchive REQUIRED)
+  target_sources(boxwright_data PRIVATE data/unpack.cpp)
+  target_link_libraries(boxwright_data PRIVATE LibArchive::LibArchive)
+else()
+  target_sources(boxwright_data PRIVATE data/unpack_absent.cpp)
+endif()
 find_program(BOXWRIGHT_FFMPEG ffmpeg DOC "The program that decodes video")
 set_source_files_properties(data/video.cpp PROPERTIES COMPILE_DEFINITIONS
                             BOXWRIGHT_FFMPEG="$<IF:$<BOOL:${BOXWRIGHT_FFMPEG}>,${BOXWRIGHT_FFMPEG},ffmpeg>")
@@ -60,17 +79,8 @@ else()
   target_link_libraries(boxwright_export PUBLIC boxwright_engine)
 endif()
 
-set(generated ${PROJECT_BINARY_DIR}/generated)
-file(READ report/page/style.css PAGE_STYLE)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS report/page/style.css)
-configure_file(report/page/page_style.h.in ${generated}/page_style.h @ONLY)
-add_library(boxwright_generated STATIC report/tensorboard.proto)
-protobuf_generate(TARGET boxwright_generated APPEND_PATH PROTOC_OUT_DIR ${generated})
-target_include_directories(boxwright_generated SYSTEM PUBLIC ${generated})
-target_link_libraries(boxwright_generated PUBLIC protobuf::libprotobuf)
-target_compile_options(boxwright_generated PRIVATE -w)
 boxwright_library(report PUBLIC boxwright_engine PRIVATE boxwright_generated absl::strings)
-boxwright_library(cli PUBLIC boxwright_export boxwright_report PRIVATE CLI11::CLI11 simdjson::simdjson
+boxwright_library(cli PUBLIC boxwright_export boxwright_report PRIVATE CLI11::CLI11
                   EXCLUDE cli/main.cpp)
 foreach(folder ops models weights engine export report cli)
   target_precompile_headers(boxwright_${folder} REUSE_FROM boxwright_torch)

@@ -18,7 +18,11 @@ struct Shorthand {
 constexpr auto kShorthands = std::to_array<Shorthand>({
     {"--model", "model.name", "NAME", "A preset from `boxwright models`"},
     {"--val", "data.val", "DATA", "A separate data set for validation"},
-    {"--format", "data.format", "NAME", "coco, voc, yolo or folders, if not recognised rightly"},
+    {"--format", "data.format", "NAME", "coco, cvat, labelme, voc, yolo, tfrecord, csv or folders"},
+    {"--label-map", "data.label_map", "FILE",
+     "A label_map.pbtxt, for data that lacks ids or names"},
+    {"--rename", "data.rename", "OLD=NEW,...", "Classes to rename or merge"},
+    {"--drop", "data.drop", "NAME,...", "Classes to leave out"},
     {"--weights", "model.weights", "SOURCE",
      "Starting weights: hf:OWNER/NAME, a file, a run, or none"},
     {"--epochs", "train.epochs", "N", "Passes over the training images"},
@@ -48,19 +52,24 @@ void add_runtime_flags(CLI::App& command, OptionArguments& options) {
   add_shorthands(command, options, {"--device", "--precision", "--threads"});
 }
 
+void add_data_flags(CLI::App& command, OptionArguments& options) {
+  add_shorthands(command, options, {"--format", "--label-map", "--rename", "--drop"});
+}
+
 // Each of these declares a command, and returns what runs it once the line is parsed.
 using Action = std::function<ExitStatus()>;
 
 Action declare_train(CLI::App& command) {
   const auto given = std::make_shared<TrainArguments>();
-  command.add_option("DATA", given->options.overrides, "The data set, then any key.path=value")
+  command.add_option("DATA", given->options.overrides, "Data sets, and any key.path=value")
       ->type_name("");
   command.add_option("--out", given->out, "The run folder to write")->type_name("RUN")->required();
   command.add_option("--config", given->options.config, "A YAML file of options")
       ->type_name("FILE");
   add_shorthands(command, given->options,
-                 {"--model", "--val", "--format", "--weights", "--epochs", "--steps", "--batch",
-                  "--size", "--lr", "--seed"});
+                 {"--model", "--val", "--weights", "--epochs", "--steps", "--batch", "--size",
+                  "--lr", "--seed"});
+  add_data_flags(command, given->options);
   command.get_option("--epochs")->excludes("--steps");
   add_runtime_flags(command, given->options);
   command.add_flag_callback(
@@ -95,7 +104,7 @@ Action declare_eval(CLI::App& command) {
   };
   command.add_option_function<std::string>("--iou-type", only_boxes, "What is compared: bbox")
       ->type_name("TYPE");
-  add_shorthands(command, given->options, {"--format"});
+  add_data_flags(command, given->options);
   add_runtime_flags(command, given->options);
   truth->excludes("--device", "--precision");
   command.add_flag("--voc", given->voc, "Add Pascal VOC's all-point and 11-point AP");
@@ -148,6 +157,33 @@ Action declare_export(CLI::App& command) {
   return [given] { return export_model(*given); };
 }
 
+std::shared_ptr<DataArguments> declare_data(CLI::App& command) {
+  auto given = std::make_shared<DataArguments>();
+  command.add_option("DATA", given->options.overrides, "Data sets, and any data.key=value")
+      ->type_name("")
+      ->required();
+  add_data_flags(command, given->options);
+  return given;
+}
+
+Action declare_check(CLI::App& command) {
+  const auto given = declare_data(command);
+  add_shorthands(command, given->options, {"--size"});
+  command.add_flag("--json", given->json, "Print the counts and every problem as JSON");
+  return [given] { return check_data(*given); };
+}
+
+Action declare_convert(CLI::App& command) {
+  const auto given = declare_data(command);
+  command.add_option("--to", given->to, "coco, voc, yolo or tfrecord")
+      ->type_name("FORMAT")
+      ->required();
+  command.add_option("--out", given->out, "A new folder for the data set")
+      ->type_name("DIR")
+      ->required();
+  return [given] { return convert_data(*given); };
+}
+
 Action declare_generate(CLI::App& command) {
   const auto given = std::make_shared<GenerateArguments>();
   command.add_option("--out", given->out, "A new folder for the data set")
@@ -192,6 +228,14 @@ Settings OptionArguments::settings() const {
   return all;
 }
 
+void OptionArguments::take_data_paths() {
+  const auto paths = std::ranges::stable_partition(overrides, [](const std::string& argument) {
+    return argument.find('=') != std::string::npos && !fs::exists(argument);
+  });
+  if (!paths.empty()) flags.push_back({"data.path", join_lines(paths), "DATA"});
+  overrides.erase(paths.begin(), paths.end());
+}
+
 ExitStatus run(int count, const char* const* arguments) {
   CLI::App app("Trains, evaluates and exports object detectors and image classifiers.",
                "boxwright");
@@ -207,6 +251,8 @@ ExitStatus run(int count, const char* const* arguments) {
   add(app, "predict", "Run a model on images or videos", declare_predict);
   add(app, "export", "Write a model as ONNX, and check it", declare_export);
   CLI::App& data = *app.add_subcommand("data", "Work with data sets")->require_subcommand(1);
+  add(data, "check", "Count a data set, and list its problems", declare_check);
+  add(data, "convert", "Write a data set in another format", declare_convert);
   add(data, "generate", "Write a small data set of shapes, to try things on", declare_generate);
   add(app, "config", "Print the options as YAML", declare_config);
   add(app, "models", "List the models", [](CLI::App& /*command*/) { return list_models; });

@@ -17,10 +17,12 @@ struct OptionArguments {
   std::vector<std::string> overrides;
 
   Settings settings() const;
+  // Makes `data.path` of the overrides that are paths.
+  void take_data_paths();
 };
 
 struct TrainArguments {
-  OptionArguments options;  // The first of the overrides may be DATA.
+  OptionArguments options;  // Its overrides may include DATA.
   std::string out;
   bool overwrite = false;
 };
@@ -66,6 +68,13 @@ struct BenchArguments {
   bool json = false;
 };
 
+struct DataArguments {
+  OptionArguments options;  // Its overrides include DATA.
+  std::string to;
+  std::string out;
+  bool json = false;
+};
+
 struct GenerateArguments {
   std::string out;
   int images = 400;
@@ -77,6 +86,8 @@ ExitStatus eval(const EvalArguments& arguments);
 ExitStatus predict(const PredictArguments& arguments);
 ExitStatus export_model(const ExportArguments& arguments);
 ExitStatus bench(const BenchArguments& arguments);
+ExitStatus check_data(const DataArguments& arguments);
+ExitStatus convert_data(const DataArguments& arguments);
 ExitStatus generate(const GenerateArguments& arguments);
 ExitStatus print_config(const OptionArguments& arguments, bool as_reference);
 ExitStatus list_models();

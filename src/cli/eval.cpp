@@ -41,7 +41,7 @@ void require_task(Task of_data, const std::string& path, Task task) {
 
 Evaluation score_results_file(const EvalArguments& arguments) {
   const DataOptions options = data_options(arguments, arguments.truth);
-  const Source source(options.path, options.format, Source::Use::labels_only);
+  const Source source(options, Source::Use::labels_only);
   require_task(source.task(), options.path, Task::detection);
   Dataset dataset = source.read();
   const Images images = take_evaluation_images(dataset, arguments.split);
@@ -83,7 +83,7 @@ class Examiner {
     const bool has_own_val =
         split_of_path(arguments_.split.value_or(kVal)) == kVal && !options.val.empty();
     path_ = has_own_val ? options.val : options.path;
-    const Source source(path_, has_own_val ? "auto" : options.format);
+    const Source source(has_own_val ? options.for_val() : options);
     require_task(source.task(), path_, info.task());
     dataset_ = source.read();
     is_val_ = has_own_val || dataset_.splits.contains(kVal);

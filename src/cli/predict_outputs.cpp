@@ -1,49 +1,16 @@
 #include "cli/predict_outputs.h"
 
-#include <simdjson.h>
-
-#include <set>
-
 #include "cli/outputs.h"
 #include "core/error.h"
 #include "core/log.h"
 #include "core/text.h"
 #include "data/image_file.h"
 #include "data/writers/coco_results.h"
+#include "data/writers/images.h"
 #include "data/writers/writer.h"
 
 namespace boxwright::cli {
 namespace {
-
-// Each name without its extension, and distinct even where letter case does not count. None takes
-// a name that another input has by right.
-std::vector<std::string> distinct_stems(std::vector<std::string> names) {
-  std::set<std::string> taken;
-  std::vector<std::string*> repeats;
-  for (std::string& name : names) {
-    name = fs::path(name).replace_extension();
-    if (!taken.insert(lowercase(name)).second) repeats.push_back(&name);
-  }
-  std::map<std::string, int> copies;
-  for (std::string* name : repeats) {
-    const std::string stem = *name;
-    while (!taken.insert(lowercase(*name)).second)
-      *name = std::format("{}-{}", stem, ++copies[stem] + 1);
-  }
-  return names;
-}
-
-// A name that every format can hold, and that leaves a file system room for a suffix.
-std::string flattened(std::string name) {
-  constexpr size_t kMostBytes = 200;
-  if (name.size() > kMostBytes) name.erase(0, name.size() - kMostBytes);
-  const bool is_text = simdjson::validate_utf8(name);
-  std::ranges::replace_if(
-      name,
-      [=](unsigned char c) { return c == '/' || c == '\\' || c < ' ' || (c > '~' && !is_text); },
-      '_');
-  return name;
-}
 
 class Drawings : public Output {
  public:
@@ -84,68 +51,51 @@ class Drawings : public Output {
   std::vector<fs::path> targets_;
 };
 
-const Writer& find_writer(const std::string& name) {
-  const auto* writer = std::ranges::find(kWriters, lowercase(name), &Writer::name);
-  if (writer == std::end(kWriters)) throw InputError("--to is {}. Use coco, voc or yolo.", name);
-  return *writer;
-}
-
 // A data set with the images in it, for a labelling tool.
 class LabelledCopies : public Output {
  public:
   LabelledCopies(const Writer& writer, const fs::path& folder, const Inputs& inputs,
                  const ModelInfo& info)
-      : writer_(writer), folder_(folder), info_(info) {
+      : writer_(writer),
+        folder_(folder),
+        origin_("Model-labelled by Boxwright's " + info.options.name),
+        dataset_{Task::detection, info.classes} {
+    if (writer.image_folder == nullptr)
+      throw InputError("--to is {}. Use coco, voc or yolo.", writer.name);
     inputs.refuse_as_output({folder});
-    if (fs::exists(folder) && !fs::is_empty(folder)) {
-      throw InputError("{} is not empty, and may hold corrected labels. Give --out a new folder.",
-                       folder);
-    }
+    refuse_unless_empty(folder);
     std::vector<std::string> flat = inputs.names;
     std::ranges::transform(flat, flat.begin(), flattened);
     stems_ = distinct_stems(flat);
   }
 
-  // Tools differ on orientation and on rarer formats, so such an image is saved as it was seen.
   void with_pixels(Subject& subject, const Findings& /*findings*/) const override {
-    const fs::path file = folder_ / writer_.image_folder / name_of(subject);
-    create_folder(file.parent_path());
-    if (is_common(subject) && probe_image(subject.file).orientation == 1) {
-      write_file(file, read_file(subject.file));
-    } else {
-      write_image(file, subject.pixels);
-    }
+    const ImageCopy copy = subject.frame ? ImageCopy{encode_image(".jpg", subject.pixels),
+                                                     std::format(".frame{:06}.jpg", *subject.frame)}
+                                         : portable_copy(subject.file);
+    subject.copy = folder_ / writer_.folder_for(kAll) / (stems_[subject.index] + copy.extension);
+    create_folder(subject.copy.parent_path());
+    write_file(subject.copy, copy.bytes);
   }
 
   void in_order(const Subject& subject, const Findings& findings) override {
-    Image& image = images_.emplace_back(Image{name_of(subject), {}, subject.size});
+    Image& image = dataset_.splits[kAll].emplace_back(Image{subject.copy, {}, subject.size});
     for (const Detection& item : findings.items)
       image.objects.push_back({item.box, item.box.area(), item.label});
   }
 
   void finish(size_t images) override {
     if (images == 0) return;
-    writer_.write({info_.classes, images_, "Model-labelled by Boxwright's " + info_.options.name},
-                  folder_);
+    writer_.write(dataset_, origin_, folder_);
     note("Wrote {} with the model's labels to {}", count_of(images, "image"), folder_);
   }
 
  private:
-  static bool is_common(const Subject& subject) {
-    return has_extension(subject.file, {".jpg", ".jpeg", ".png"});
-  }
-
-  std::string name_of(const Subject& subject) const {
-    const std::string& stem = stems_[subject.index];
-    if (subject.frame) return std::format("{}.frame{:06}.jpg", stem, *subject.frame);
-    return stem + (is_common(subject) ? extension_of(subject.file) : ".png");
-  }
-
   const Writer& writer_;
   fs::path folder_;
-  const ModelInfo& info_;
+  std::string origin_;
+  Dataset dataset_;
   std::vector<std::string> stems_;
-  Images images_;
 };
 
 class Results : public Output {
@@ -184,7 +134,7 @@ std::unique_ptr<Output> make_results(const fs::path& file, const PredictArgument
   if (arguments.ids) {
     refuse_inside(file, *arguments.ids);
     if (arguments.out) refuse_inside(*arguments.out, *arguments.ids);
-    truth = Source(*arguments.ids, "auto", Source::Use::labels_only).read();
+    truth = Source({*arguments.ids}, Source::Use::labels_only).read();
   }
   CocoIds ids = find_coco_ids(inputs.files, info.classes, truth);
   create_folder(fs::absolute(file).parent_path());
@@ -199,8 +149,8 @@ std::vector<std::unique_ptr<Output>> make_outputs(const PredictArguments& argume
     throw InputError("--to and --results write boxes, which a classifier has not. Use --json.");
   std::vector<std::unique_ptr<Output>> outputs;
   if (arguments.out && arguments.to) {
-    outputs.push_back(
-        std::make_unique<LabelledCopies>(find_writer(*arguments.to), *arguments.out, inputs, info));
+    outputs.push_back(std::make_unique<LabelledCopies>(Writer::named(*arguments.to), *arguments.out,
+                                                       inputs, info));
   } else if (arguments.out) {
     outputs.push_back(std::make_unique<Drawings>(*arguments.out, inputs, arguments.overwrite));
   }

@@ -18,19 +18,9 @@
 namespace boxwright::cli {
 namespace {
 
-void take_data_argument(OptionArguments& arguments) {
-  std::vector<std::string>& rest = arguments.overrides;
-  const auto data = std::ranges::find_if(rest, [](const std::string& argument) {
-    return argument.find('=') == std::string::npos || fs::exists(argument);
-  });
-  if (data == rest.end()) return;
-  arguments.flags.push_back({"data.path", *data, "DATA"});
-  rest.erase(data);
-}
-
 // With nothing else to go by, a run goes on with its own options.
 Settings settings_for(TrainArguments arguments) {
-  take_data_argument(arguments.options);
+  arguments.options.take_data_paths();
   const fs::path own = fs::path(arguments.out) / kConfigFileName;
   if (!arguments.options.config &&
       find_setting(arguments.options.settings(), "data.path") == nullptr && fs::exists(own))
@@ -42,7 +32,7 @@ Source find_data(const Settings& settings) {
   DataOptions options;
   apply_group(settings, "data", options);
   if (options.path.empty()) throw InputError("Name a data set: boxwright train DATA --out RUN");
-  return {options.path, options.format};
+  return Source(options);
 }
 
 // So that the saved config works from any folder.
@@ -52,8 +42,11 @@ void make_paths_absolute(RunOptions& options) {
     path = fs::is_directory(whole) ? fs::canonical(whole)
                                    : fs::weakly_canonical(whole.parent_path()) / whole.filename();
   };
-  make_absolute(options.data.path);
-  if (!options.data.val.empty()) make_absolute(options.data.val);
+  for (std::string* text : {&options.data.path, &options.data.val, &options.data.label_map}) {
+    std::vector<std::string> paths = lines_of(*text);
+    std::ranges::for_each(paths, make_absolute);
+    *text = join_lines(paths);
+  }
   if (is_pretrained(options.model) && !is_on_hub(options.model.weights))
     make_absolute(options.model.weights);
 }

@@ -143,8 +143,10 @@ Field& Schema::add_list(Field& field, std::vector<Item>& values, Parse parse, Pr
   };
   field.set_ = [&values, parse](const std::string& text) {
     values.clear();
-    return std::ranges::all_of(split(text, ", []"), [&](std::string_view word) {
-      return parse(word, values.emplace_back());
+    std::string_view items = trim(text);
+    if (items.starts_with('[') && items.ends_with(']')) items = items.substr(1, items.size() - 2);
+    return std::ranges::all_of(split(items, ",\n"), [&](std::string_view item) {
+      return parse(trim(item), values.emplace_back());
     });
   };
   return field;
@@ -164,7 +166,7 @@ Field& Schema::field(const std::string& name, std::vector<std::string>& values,
   const auto parse = [](std::string_view text, std::string& item) {
     return !(item = text).empty();
   };
-  return add_list(add(name, "a list of patterns", help), values, parse, std::identity());
+  return add_list(add(name, "a list", help), values, parse, std::identity());
 }
 
 Field& Schema::field(const std::string& name, std::vector<PatternValue>& values,
@@ -173,7 +175,7 @@ Field& Schema::field(const std::string& name, std::vector<PatternValue>& values,
   const auto parse = [&field](std::string_view text, PatternValue& item) {
     const auto sides = split(text, "=");
     if (sides.size() != 2) return false;
-    item = {std::string(sides[0]), parse_number(sides[1]).value_or(NAN)};
+    item = {std::string(trim(sides[0])), parse_number(trim(sides[1])).value_or(NAN)};
     return field.accepts(item.value);
   };
   return add_list(field, values, parse, [](const PatternValue& item) {

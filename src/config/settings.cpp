@@ -21,7 +21,7 @@ std::string text_of(const YAML::Node& value, const std::string& origin) {
       throw InputError("{}: a list holds up to {} plain values, such as [a, b].", origin, kMaxKeys);
     items.push_back(item.Scalar());
   }
-  return join(items, items.size());
+  return join_lines(items);
 }
 
 void flatten(const YAML::Node& map, const std::string& prefix, const std::string& source,
@@ -66,7 +66,8 @@ void insert(YAML::Node map, std::string_view key, const std::string& value) {
   const size_t dot = key.find('.');
   const std::string name(key.substr(0, dot));
   if (dot == std::string_view::npos) {
-    map[name] = value;
+    const bool is_list = value.find('\n') != std::string::npos;
+    map[name] = is_list ? YAML::Node(lines_of(value)) : YAML::Node(value);
   } else {
     insert(map[name], key.substr(dot + 1), value);
   }

@@ -11,7 +11,7 @@ namespace boxwright {
 // One value for one option, not yet checked. Later settings override earlier ones.
 struct Setting {
   std::string key;     // "optimizer.lr"
-  std::string value;   // "0.001"
+  std::string value;   // "0.001". A list has a line for each item.
   std::string origin;  // "pets.yaml:12" or "--lr", for messages
 };
 

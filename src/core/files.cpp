@@ -27,7 +27,7 @@ void write_bytes(const fs::path& file, std::string_view bytes, std::ios::openmod
   if (!stream) fail_to_write(file);
 }
 
-std::string read_bytes(const fs::path& file, size_t at_most, size_t spare) {
+std::string read_bytes(const fs::path& file, size_t at_most, size_t offset, size_t spare) {
   std::error_code error;
   const size_t size = fs::file_size(file, error);
   if (error) throw InputError("Cannot read {}: {}. Check the path.", file, error.message());
@@ -35,7 +35,7 @@ std::string read_bytes(const fs::path& file, size_t at_most, size_t spare) {
   bytes.reserve(std::min(size, at_most) + spare);
   bytes.resize(std::min(size, at_most));
   std::ifstream stream(file, std::ios::binary);
-  if (!stream.read(bytes.data(), std::ssize(bytes))) {
+  if (!stream.seekg(static_cast<std::streamoff>(offset)).read(bytes.data(), std::ssize(bytes))) {
     throw InputError("Cannot read {}: {}. Check its permissions.", file, last_system_error());
   }
   return bytes;
@@ -43,11 +43,13 @@ std::string read_bytes(const fs::path& file, size_t at_most, size_t spare) {
 
 }  // namespace
 
-std::string read_file(const fs::path& file, size_t at_most) { return read_bytes(file, at_most, 0); }
+std::string read_file(const fs::path& file, size_t at_most, size_t offset) {
+  return read_bytes(file, at_most, offset, 0);
+}
 
 std::string read_text(const fs::path& file, size_t spare) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  std::string text = read_bytes(file, std::string::npos, spare);
+  std::string text = read_bytes(file, std::string::npos, 0, spare);
   if (text.find('\0') != std::string::npos) {
     throw InputError("{} is not UTF-8 text. Save it with the UTF-8 encoding.", file);
   }

@@ -12,7 +12,8 @@ namespace boxwright {
 
 namespace fs = std::filesystem;
 
-std::string read_file(const fs::path& file, size_t at_most = std::numeric_limits<size_t>::max());
+std::string read_file(const fs::path& file, size_t at_most = std::numeric_limits<size_t>::max(),
+                      size_t offset = 0);
 
 // UTF-8 text, without its byte order mark. The string has capacity for `spare` more bytes.
 std::string read_text(const fs::path& file, size_t spare = 0);

@@ -80,6 +80,17 @@ std::string join(std::span<const std::string> items, size_t limit) {
   return text;
 }
 
+std::string join_lines(std::span<const std::string> items) {
+  std::string text;
+  for (const std::string& item : items) (text += text.empty() ? "" : "\n") += item;
+  return text;
+}
+
+std::vector<std::string> lines_of(std::string_view text) {
+  const std::vector<std::string_view> lines = split(text, "\n");
+  return {lines.begin(), lines.end()};
+}
+
 std::string count_of(size_t count, std::string_view noun) {
   const std::string_view plural = noun.ends_with('s') || noun.ends_with('x') ? "es" : "s";
   return std::format("{} {}{}", count, noun, count == 1 ? "" : plural);

@@ -18,6 +18,10 @@ std::vector<std::string_view> split(std::string_view text, std::string_view sepa
 // Every line, trimmed, with empty ones kept so that an index gives the line number.
 std::vector<std::string_view> split_lines(std::string_view text);
 
+// To and from one string, with a line for each.
+std::string join_lines(std::span<const std::string> items);
+std::vector<std::string> lines_of(std::string_view text);
+
 // "a, b, c", ending in "and 4 more" past the limit.
 std::string join(std::span<const std::string> items, size_t limit = 20);
 

@@ -53,6 +53,8 @@ struct Dataset {
   std::map<std::string, Images> splits;
   std::vector<std::string> folders;  // Where it lies, and so where nothing may be written.
   bool has_own_ids = false;
+  bool has_outlines = false;  // The files do. Only their boxes are read.
+  std::string format;
 };
 
 struct Detection {

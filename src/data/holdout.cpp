@@ -7,6 +7,7 @@
 #include "core/hash.h"
 #include "core/parallel.h"
 #include "data/file_tree.h"
+#include "data/image_bytes.h"
 
 namespace boxwright {
 namespace {
@@ -18,12 +19,12 @@ std::vector<uint64_t> measure_files(const Images& images, const Measure& measure
   return values;
 }
 
-uint64_t content_hash(const std::string& file) { return hash_bytes(read_file(file)); }
+uint64_t content_hash(const std::string& file) { return hash_bytes(read_image_bytes(file)); }
 
 // Reads only the files whose length and first bytes leave it in doubt.
 std::vector<bool> has_copy_among(const Images& images, const Images& others) {
   const auto glance = [](const std::string& file) {
-    return hash_bytes(read_file(file, 4096)) + fs::file_size(file);
+    return hash_bytes(read_image_bytes(file, 4096)) + image_byte_count(file);
   };
   std::vector<bool> is_copy(images.size());
   if (others.empty()) return is_copy;

@@ -1,35 +1,48 @@
 #include "data/image_checks.h"
 
 #include <algorithm>
+#include <set>
+#include <utility>
 
 #include "core/error.h"
-#include "core/log.h"
 #include "core/parallel.h"
-#include "core/text.h"
 #include "data/image_file.h"
 
 namespace boxwright {
 namespace {
 
-void move_to_upright_pixels(Image& image, bool has_relative_boxes) {
-  const ImageHeader header = probe_image(image.file);
-  const Size stated = std::exchange(image.size, header.upright());
-  if (has_relative_boxes) {
-    for (Object& object : image.objects) {
-      object.box = object.box.scaled(image.size.width, image.size.height);
-      object.area = object.box.area();
-    }
-  } else if (stated == header.stored && stated != image.size) {
-    for (Object& object : image.objects) object.box = header.turned_upright(object.box);
-  } else if (!box_of(stated).empty() && stated != image.size && !image.objects.empty()) {
-    throw InputError(
-        "{} is {} x {}, but its annotation is for {} x {}. Put back the image that was labelled, "
-        "or correct the annotation.",
-        image.file, image.size.width, image.size.height, stated.width, stated.height);
+std::set<std::string> files_with_errors(const Problems& problems) {
+  std::set<std::string> files;
+  for (const Problem& problem : problems.sorted()) {
+    if (problem.kind == &kMissingImage || problem.kind == &kUnreadableImage)
+      files.insert(problem.file);
   }
+  return files;
 }
 
-struct Tally {
+void move_to_upright_pixels(Image& image, bool has_relative_boxes, Problems& problems) {
+  const ImageHeader header = probe_image(image.file);
+  const Size stated = std::exchange(image.size, header.upright());
+  const bool is_on_stored_pixels = stated == header.stored && stated != image.size;
+  const Size frame = is_on_stored_pixels ? header.stored : image.size;
+  for (Object& object : image.objects) {
+    if (has_relative_boxes) {
+      object.box = object.box.scaled(frame.width, frame.height);
+      object.area = object.box.area();
+    }
+    if (is_on_stored_pixels) object.box = header.turned_upright(object.box);
+  }
+  if (has_relative_boxes || box_of(stated).empty() || stated == frame || image.objects.empty())
+    return;
+  problems.add(
+      kSizeMismatch, image.file,
+      std::format("{} is {} x {}, but its annotation is for {} x {}. Put back the image that was "
+                  "labelled, or correct the annotation.",
+                  image.file, image.size.width, image.size.height, stated.width, stated.height));
+}
+
+// Boxes that suggest other units, if they are the most.
+struct Suspects {
   size_t count = 0;
   std::string first_file;
 
@@ -40,65 +53,79 @@ struct Tally {
 
 struct BoxTallies {
   size_t all = 0;
-  Tally clipped;
-  Tally dropped;
-  Tally under_a_pixel;
+  Suspects outside;
+  Suspects under_a_pixel;
 };
 
-void clip_boxes(Image& image, BoxTallies& tallies) {
+void clip_boxes(Image& image, BoxTallies& tallies, Problems& problems) {
   // Relative coordinates are rounded, and Pascal VOC counts from 1.
   constexpr double kUnremarkableOverhang = 1;
-  for (Object& object : image.objects) {
-    const Box inside = intersection(object.box, box_of(image.size));
-    const double overhang =
-        std::max(object.box.width - inside.width, object.box.height - inside.height);
+  if (box_of(image.size).empty()) return;
+  for (size_t number = 1; Object& object : image.objects) {
+    const Box box = object.box;
+    const Box inside = intersection(box, box_of(image.size));
+    const double overhang = std::max(box.width - inside.width, box.height - inside.height);
+    const auto report = [&](const ProblemKind& kind, std::string_view fate) {
+      problems.add(kind, image.file,
+                   std::format("{}: object {}, from ({:g}, {:g}) to ({:g}, {:g}), {}.", image.file,
+                               number, box.x, box.y, box.right(), box.bottom(), fate));
+    };
     ++tallies.all;
     if (inside.empty()) {
-      tallies.dropped.add(image);
+      tallies.outside.add(image);
+      report(kEmptyBox, "has no area in the image, and is dropped");
     } else if (overhang > kUnremarkableOverhang) {
-      tallies.clipped.add(image);
+      report(kClippedBox, "overhangs the image, and is clipped");
     } else if (inside.right() <= 1 && inside.bottom() <= 1) {
       tallies.under_a_pixel.add(image);
     }
     if (inside.empty() || overhang > 1e-9) object.box = inside;
+    ++number;
   }
   std::erase_if(image.objects, [](const Object& object) { return object.box.empty(); });
 }
 
-void report(const BoxTallies& tallies) {
-  if (tallies.under_a_pixel.count * 2 > tallies.all) {
-    throw InputError(
-        "Most boxes lie within their image's first pixel, as for {}. They seem to be "
-        "fractions of the image; this format needs pixels.",
-        tallies.under_a_pixel.first_file);
+void check_units(const BoxTallies& tallies, Problems& problems) {
+  if (const auto& [count, file] = tallies.under_a_pixel; count * 2 > tallies.all) {
+    problems.add(kOtherUnits, file,
+                 std::format("Most boxes lie within their image's first pixel, as for {}. They "
+                             "seem to be fractions of the image; this format needs pixels.",
+                             file));
   }
-  if (tallies.dropped.count * 2 > tallies.all) {
-    throw InputError(
-        "Most boxes have no area inside their image, as for {}. Check their units and "
-        "the order of their numbers.",
-        tallies.dropped.first_file);
-  }
-  if (tallies.clipped.count > 0) {
-    note("Clipped {} to the image's edge, first in {}", count_of(tallies.clipped.count, "box"),
-         tallies.clipped.first_file);
-  }
-  if (tallies.dropped.count > 0) {
-    note("Dropped {} without area, first in {}", count_of(tallies.dropped.count, "box"),
-         tallies.dropped.first_file);
+  if (const auto& [count, file] = tallies.outside; count * 2 > tallies.all) {
+    problems.add(kOtherUnits, file,
+                 std::format("Most boxes have no area inside their image, as for {}. Check their "
+                             "units and the order of their numbers.",
+                             file));
   }
 }
 
 }  // namespace
 
-void check_against_image_files(Dataset& dataset, bool has_relative_boxes) {
+void check_against_image_files(Dataset& dataset, bool has_relative_boxes, Problems& problems) {
+  const std::set<std::string> missing = files_with_errors(problems);
   BoxTallies tallies;
   for (auto& split : dataset.splits) {
     Images& images = split.second;
-    parallel_for_each(images.size(),
-                      [&](size_t i) { move_to_upright_pixels(images[i], has_relative_boxes); });
-    for (Image& image : images) clip_boxes(image, tallies);
+    parallel_for_each(images.size(), [&](size_t i) {
+      if (missing.contains(images[i].file)) return;
+      const bool is_read = problems.attempt(kUnreadableImage, images[i].file, [&] {
+        move_to_upright_pixels(images[i], has_relative_boxes, problems);
+      });
+      if (!is_read && has_relative_boxes) images[i].size = {};
+    });
+    for (Image& image : images) clip_boxes(image, tallies, problems);
   }
-  report(tallies);
+  check_units(tallies, problems);
+}
+
+void check_decoding(const Images& images, Problems& problems) {
+  const std::set<std::string> known = files_with_errors(problems);
+  parallel_for_each(images.size(), [&](size_t i) {
+    const std::string& file = images[i].file;
+    if (!known.contains(file))
+      problems.attempt(kUnreadableImage, file, [&] { decode_image(file, {1, 1}); });
+  });
 }
 
 }  // namespace boxwright

@@ -5,6 +5,7 @@
 
 #include "core/error.h"
 #include "core/files.h"
+#include "data/image_bytes.h"
 #include "data/image_header.h"
 
 namespace boxwright {
@@ -58,7 +59,7 @@ Box ImageHeader::turned_upright(const Box& box) const {
 
 ImageHeader probe_image(const std::string& file) {
   for (const size_t length : {size_t{4} << 10U, size_t{1} << 20U}) {
-    if (const auto header = parse_image_header(read_file(file, length))) {
+    if (const auto header = parse_image_header(read_image_bytes(file, length))) {
       check_pixel_limit(file, header->stored);
       return *header;
     }
@@ -72,7 +73,7 @@ cv::Mat decode_image(const std::string& file) {
 }
 
 cv::Mat decode_image(const std::string& file, Size enough) {
-  std::string bytes = read_file(file);
+  std::string bytes = read_image_bytes(file);
   int flags = cv::IMREAD_COLOR_RGB;
   if (const auto header = parse_image_header(bytes)) {
     check_pixel_limit(file, header->stored);

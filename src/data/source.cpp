@@ -6,16 +6,28 @@
 #include "core/error.h"
 #include "core/log.h"
 #include "core/text.h"
+#include "data/class_edits.h"
+#include "data/classes.h"
+#include "data/formats/label_map.h"
 #include "data/image_checks.h"
+#include "data/unpack.h"
 
 namespace boxwright {
 namespace {
 
 Location locate(const fs::path& path, bool needs_images) {
   if (fs::is_directory(path)) return {FileTree::list(path), std::nullopt, needs_images};
-  if (!fs::exists(path)) throw InputError("There is no data set at {}. Check the path.", path);
   fs::path folder = fs::absolute(path).lexically_normal().parent_path();
   fs::path file = path.filename();
+  if (!fs::exists(path)) {
+    const auto is_match = [&](const std::string& name) { return matches(name, file); };
+    if (file.string().find_first_of("*?[") != std::string::npos && fs::is_directory(folder)) {
+      FileTree tree = FileTree::list(folder);
+      if (std::ranges::any_of(tree.files, is_match)) return {std::move(tree), file, needs_images};
+    }
+    throw InputError("There is no data set at {}. Check the path.", path);
+  }
+  if (is_archive(path)) return locate(unpacked(path), needs_images);
   if (!needs_images && extension_of(path) == ".json") return {{folder, {file}}, file, needs_images};
   if (lowercase(folder.filename().string()) == "annotations") {
     file = folder.filename() / file;
@@ -24,64 +36,141 @@ Location locate(const fs::path& path, bool needs_images) {
   return {FileTree::list(folder), file.string(), needs_images};
 }
 
-}  // namespace
-
-std::vector<std::string> format_names() {
-  std::vector<std::string> names;
-  for (const Format* format : all_formats()) names.emplace_back(format->name);
-  return names;
+std::vector<Class> find_label_map(const FileTree& tree, const std::string& given) {
+  if (!given.empty()) return read_label_map(given);
+  std::vector<Class> map;
+  for (const std::string& file : tree.with_extension({".pbtxt"})) {
+    if (read_file(tree.path_of(file), 4096).find("item") == std::string::npos) continue;
+    const std::vector<Class> found = read_label_map(tree.path_of(file));
+    if (!map.empty() && found != map)
+      throw InputError("{} has several label maps. Choose one with --label-map.", tree.root);
+    map = found;
+  }
+  return map;
 }
 
-Source::Source(const fs::path& path, const std::string& format, Use use)
-    : path_(path), location_(locate(path, use == Use::with_images)) {
-  const auto formats = all_formats();
-  const auto found = std::ranges::find_if(formats, [&](const Format* candidate) {
-    return format == "auto" ? candidate->recognises(location_) : format == candidate->name;
-  });
-  if (found == formats.end()) {
-    throw InputError(
-        "Found no labels at {}. Expected COCO JSON, Pascal VOC XML, YOLO text files, or a folder "
-        "of images for each of two or more classes.",
-        path);
-  }
-  format_ = *found;
-}
-
-Dataset Source::read() const {
-  Dataset dataset = format_->read(location_);
-  std::erase_if(dataset.splits, [](const auto& split) { return split.second.empty(); });
-  if (dataset.splits.empty() || dataset.classes.empty()) {
-    throw InputError("{} has no labelled images as {}. Check the path.", path_, format_->title);
-  }
-  note("Reading {} as {}", path_, format_->title);
-  dataset.folders.push_back(location_.tree.root);
-  if (location_.needs_images || format_ != &kCocoFormat) {
-    check_each_image_once(dataset);
-    check_against_image_files(dataset, format_->has_relative_boxes);
-  }
-  return dataset;
-}
-
-void Source::check_each_image_once(const Dataset& dataset) const {
+void check_each_image_once(const Location& location, const Dataset& dataset, Problems& problems) {
   std::unordered_set<std::string_view> used;
   for (const auto& [name, images] : dataset.splits) {
     std::unordered_set<std::string_view> in_split;
     for (const Image& image : images) {
       if (in_split.insert(image.file).second) continue;
-      throw InputError(
-          "{} has two annotations in the {} split. Remove one, or give the path of "
-          "the annotation file to use.",
-          image.file, name);
+      problems.add(kBadAnnotation, image.file,
+                   std::format("{} has two annotations in the {} split. Remove one, or give the "
+                               "path of the annotation file to use.",
+                               image.file, name));
     }
     used.merge(in_split);
   }
-  if (location_.annotation) return;
-  std::vector<std::string> unused = location_.tree.images();
-  std::erase_if(unused,
-                [&](const auto& file) { return used.contains(location_.tree.path_of(file)); });
-  if (!unused.empty()) {
-    note("Skipped {} without labels: {}", count_of(unused.size(), "image"), join(unused, 3));
+  if (location.annotation) return;
+  for (const std::string& image : location.tree.images()) {
+    const std::string file = location.tree.path_of(image);
+    if (!used.contains(file))
+      problems.add(kUnlabelledImage, file, file + " has no annotation, and is skipped.");
   }
+}
+
+}  // namespace
+
+void DataOptions::describe(Schema& schema) {
+  std::vector<std::string> formats{"auto"};
+  for (const Format* one : all_formats()) {
+    if (formats.back() != one->name) formats.emplace_back(one->name);
+  }
+  schema.field("path", path, "The data set, or a list of them to merge");
+  schema.field("val", val, "A separate data set for validation");
+  schema.choice("format", format, formats, "The format of the labels");
+  schema.field("label_map", label_map, "A label_map.pbtxt, for data that lacks ids or names");
+  schema.field("rename", rename, "Classes to rename or merge, each as OLD=NEW");
+  schema.field("drop", drop, "Classes to leave out");
+  schema.choice("crowds", crowds, {"ignore", "train"},
+                "Whether crowd regions are ignored, or count as objects");
+  schema.field("holdout", holdout, "Share of images held out when there is no validation split")
+      .between(0.001, 0.9);
+  schema.field("cache_mb", cache_mb, "Memory for decoded training images, in MB")
+      .at_least(0)
+      .execution_only();
+}
+
+DataOptions DataOptions::for_val() const {
+  DataOptions options = *this;
+  options.path = val;
+  options.format = "auto";
+  return options;
+}
+
+Source::Source(DataOptions options, Use use) : options_(std::move(options)) {
+  for (const std::string& path : lines_of(options_.path)) {
+    Part& part = parts_.emplace_back(Part{path, locate(path, use == Use::with_images)});
+    part.location.label_map = find_label_map(part.location.tree, options_.label_map);
+    for (const Format* format : all_formats()) {
+      const bool is_wanted = options_.format == "auto" || options_.format == format->name;
+      const bool is_last_resort = format == &kClassFolderFormat && part.format != nullptr;
+      if (!is_wanted || is_last_resort || !format->recognises(part.location)) continue;
+      if (part.format == nullptr) {
+        part.format = format;
+      } else {
+        part.passed_over.emplace_back(format->name);
+      }
+    }
+    if (part.format == nullptr) {
+      throw InputError("Found no labels at {}. Expected {}.", path,
+                       options_.format != "auto"
+                           ? "the format " + options_.format
+                           : "COCO, CVAT, labelme, Pascal VOC, YOLO, TFRecord or CSV files, or a "
+                             "folder of images for each of two or more classes");
+    }
+    if (part.format->task != task())
+      throw InputError("{} is labelled for {}, and {} for {}. Train on them apart.", parts_[0].path,
+                       name_of(task()), path, name_of(part.format->task));
+  }
+  if (parts_.empty()) throw InputError("Name a data set.");
+}
+
+Dataset Source::Part::read(Problems& problems) const {
+  Dataset dataset = format->read(location, problems);
+  std::erase_if(dataset.splits, [](const auto& split) { return split.second.empty(); });
+  if (dataset.splits.empty() || dataset.classes.empty()) {
+    problems.settle();
+    throw InputError("{} has no labelled images as {}. Check the path.", path, format->title);
+  }
+  note("Reading {} as {}", path, format->title);
+  if (!passed_over.empty())
+    note("Passed over its labels in {}; --format chooses.", join(passed_over));
+  dataset.format = format->name;
+  dataset.folders.push_back(location.tree.root);
+  if (!dataset.has_own_ids && !location.label_map.empty()) {
+    adopt_ids(dataset.classes, location.label_map);
+    dataset.has_own_ids = true;
+  }
+  if (location.needs_images || format != &kCocoFormat) {
+    check_each_image_once(location, dataset, problems);
+    check_against_image_files(dataset, format->has_relative_boxes, problems);
+  }
+  return dataset;
+}
+
+Dataset Source::read(Problems& problems) const {
+  std::vector<Dataset> all;
+  all.reserve(parts_.size());
+  for (const Part& part : parts_) all.push_back(part.read(problems));
+  Dataset dataset = merge(std::move(all));
+  edit_classes(dataset, options_.rename, options_.drop);
+  if (options_.crowds == DataOptions::Crowds::train) {
+    for (auto& [name, images] : dataset.splits) {
+      for (Image& image : images) {
+        for (Object& object : image.objects) object.crowd = false;
+      }
+    }
+  }
+  return dataset;
+}
+
+Dataset Source::read() const {
+  Problems problems;
+  Dataset dataset = read(problems);
+  problems.settle();
+  return dataset;
 }
 
 }  // namespace boxwright

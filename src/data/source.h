@@ -1,30 +1,55 @@
 #pragma once
 
+#include "config/schema.h"
 #include "data/formats/format.h"
 
 namespace boxwright {
 
-// A DATA argument whose format is known, but which has not been read yet.
+struct DataOptions {
+  enum class Crowds : uint8_t { ignore, train };
+
+  std::string path;  // A line for each data set.
+  std::string val;
+  std::string format = "auto";
+  std::string label_map;
+  std::vector<std::string> rename;
+  std::vector<std::string> drop;
+  Crowds crowds = Crowds::ignore;
+  double holdout = 0.2;
+  int cache_mb = 2048;
+
+  void describe(Schema& schema);
+  // The same treatment, for the separate validation set.
+  DataOptions for_val() const;
+};
+
+// DATA arguments whose formats are known, but which have not been read yet.
 class Source {
  public:
   enum class Use : uint8_t { with_images, labels_only };
 
-  // `format` is a format's name, or "auto".
-  Source(const fs::path& path, const std::string& format, Use use = Use::with_images);
+  explicit Source(DataOptions options, Use use = Use::with_images);
 
-  Task task() const { return format_->task; }
+  Task task() const { return parts_[0].format->task; }
 
+  // Merges them by class name. Throws if anything is wrong that cannot be put right.
   // With labels only, a COCO file is taken as written, and its images need not exist.
   Dataset read() const;
+  // Goes on past what is wrong, where it can.
+  Dataset read(Problems& problems) const;
 
  private:
-  void check_each_image_once(const Dataset& dataset) const;
+  struct Part {
+    std::string path;
+    Location location;
+    const Format* format = nullptr;
+    std::vector<std::string> passed_over;  // Titles of other formats that are there too.
 
-  fs::path path_;
-  Location location_;
-  const Format* format_ = nullptr;
+    Dataset read(Problems& problems) const;
+  };
+
+  DataOptions options_;
+  std::vector<Part> parts_;
 };
-
-std::vector<std::string> format_names();
 
 }  // namespace boxwright

@@ -5,10 +5,11 @@
 #include "core/error.h"
 #include "core/hash.h"
 #include "core/log.h"
-#include "core/parallel.h"
+
 #include "core/text.h"
 #include "data/classes.h"
-#include "data/image_file.h"
+#include "data/image_checks.h"
+#include "data/inspection.h"
 
 namespace boxwright {
 namespace {
@@ -80,7 +81,7 @@ void take_validation_images(TrainingData& data, Dataset dataset, const DataOptio
   if (options.val.empty()) {
     data.val = take(dataset, kVal);
   } else {
-    dataset = Source(options.val, "auto").read();
+    dataset = Source(options.for_val()).read();
     if (dataset.task != data.task ||
         (dataset.splits.size() > 1 && !dataset.splits.contains(kVal))) {
       throw InputError(
@@ -94,15 +95,23 @@ void take_validation_images(TrainingData& data, Dataset dataset, const DataOptio
   if (!data.val.empty()) match_classes(data.val, data.task, dataset.classes, data.classes);
 }
 
+void check_crowds(const Images& train, std::span<const Class> classes) {
+  const std::vector<ClassCount> counts = count_classes(Task::detection, train, classes.size());
+  Problems problems;
+  check_wholly_crowd(counts, classes, problems);
+  problems.settle();
+  std::vector<std::string> parts;
+  for (size_t label = 0; label < classes.size(); ++label) {
+    if (counts[label].crowds > 0)
+      parts.push_back(std::format("{} {}", counts[label].crowds, classes[label].name));
+  }
+  if (!parts.empty()) note("Crowd regions, which training ignores: {}", join(parts));
+}
+
 bool has_objects(const Images& images) {
   return std::ranges::any_of(images, [](const Image& image) {
     return !std::ranges::all_of(image.objects, &Object::crowd);
   });
-}
-
-// A damaged image should stop a run now, not hours into it.
-void check_decoding(const Images& images) {
-  parallel_for_each(images.size(), [&](size_t i) { decode_image(images[i].file, {1, 1}); });
 }
 
 void add_identity(Settings& identity, const std::string& split, const Images& images,
@@ -143,19 +152,6 @@ void repeat_holdout(Dataset& dataset, const Holdout& holdout) {
 
 }  // namespace
 
-void DataOptions::describe(Schema& schema) {
-  std::vector<std::string> formats = format_names();
-  formats.insert(formats.begin(), "auto");
-  schema.field("path", path, "The data set: a folder or an annotation file");
-  schema.field("val", val, "A separate data set for validation");
-  schema.choice("format", format, formats, "The format of the labels");
-  schema.field("holdout", holdout, "Share of images held out when there is no validation split")
-      .between(0.001, 0.9);
-  schema.field("cache_mb", cache_mb, "Memory for decoded training images, in MB")
-      .at_least(0)
-      .execution_only();
-}
-
 TrainingData read_training_data(const Source& source, const DataOptions& options) {
   Dataset dataset = source.read();
   const std::string splits = split_names(dataset);
@@ -171,6 +167,7 @@ TrainingData read_training_data(const Source& source, const DataOptions& options
     note("Passed over {} outside the named splits, first {}", count_of(rest.size(), "image"),
          rest[0].file);
   }
+  check_crowds(data.train, dataset.classes);
   keep_trained_classes(data, dataset.classes);
   keep_apart(data.train, take(dataset, kTest), kTest);
   take_validation_images(data, std::move(dataset), options);
@@ -183,8 +180,10 @@ TrainingData read_training_data(const Source& source, const DataOptions& options
     throw InputError("The {} images of {} show no labelled objects. Label some, or give --val.",
                      has_objects(data.train) ? "validation" : "training", options.path);
   }
-  check_decoding(data.train);
-  check_decoding(data.val);
+  Problems problems;
+  check_decoding(data.train, problems);
+  check_decoding(data.val, problems);
+  problems.settle();
   const std::vector<uint64_t> hashes = content_hashes(data.train);
   data.holdout.add_witnesses(hashes);
   data.identity = {{"classes", join(names_of(data.classes), data.classes.size())}};

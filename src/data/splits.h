@@ -2,21 +2,10 @@
 
 #include <optional>
 
-#include "config/schema.h"
 #include "data/holdout.h"
 #include "data/source.h"
 
 namespace boxwright {
-
-struct DataOptions {
-  std::string path;
-  std::string val;
-  std::string format = "auto";
-  double holdout = 0.2;
-  int cache_mb = 2048;
-
-  void describe(Schema& schema);
-};
 
 struct TrainingData {
   Task task = Task::detection;

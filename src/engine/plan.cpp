@@ -20,6 +20,7 @@ int rounded_up_side(double pixels) {
 }
 
 double quantile(std::vector<double> values, double share) {
+  if (values.empty()) return 1;
   const auto at = values.begin() + std::lround(share * static_cast<double>(values.size() - 1));
   std::ranges::nth_element(values, at);
   return *at;
@@ -49,16 +50,6 @@ int suitable_detection_size(const Images& images) {
   return rounded_up_side(std::clamp(kWantedSide / quantile(sides, 0.25), 320.0, 640.0));
 }
 
-Canvas make_canvas(InputOptions& input, Task task, const Images& images) {
-  constexpr int kClassifierSize = 224;
-  const bool detects = task == Task::detection;
-  const int size = settle(input.size, detects ? suitable_detection_size(images) : kClassifierSize);
-  const double aspect = settle(input.aspect, detects ? suitable_aspect(images) : 1);
-  return {{rounded_up_side(size * std::min(aspect, 1.0)),
-           rounded_up_side(size / std::max(aspect, 1.0))},
-          detects ? Canvas::Fit::letterbox : Canvas::Fit::stretch};
-}
-
 int suitable_detection_limit(const Images& images) {
   size_t most = 0;
   for (const Image& image : images) most = std::max(most, image.objects.size());
@@ -74,6 +65,16 @@ int suitable_epochs(Task task, double images, int batch) {
 }
 
 }  // namespace
+
+Canvas make_canvas(InputOptions& input, Task task, const Images& images) {
+  constexpr int kClassifierSize = 224;
+  const bool detects = task == Task::detection;
+  const int size = settle(input.size, detects ? suitable_detection_size(images) : kClassifierSize);
+  const double aspect = settle(input.aspect, detects ? suitable_aspect(images) : 1);
+  return {{rounded_up_side(size * std::min(aspect, 1.0)),
+           rounded_up_side(size / std::max(aspect, 1.0))},
+          detects ? Canvas::Fit::letterbox : Canvas::Fit::stretch};
+}
 
 void resolve_optimizer(RunOptions& options, int batch) {
   OptimizerOptions& optimizer = options.optimizer;

@@ -16,6 +16,7 @@ struct Plan {
 
 // Replaces each `auto` that depends on the data with a value. docs/training.md gives the rules.
 Plan make_plan(RunOptions& options, const Images& train);
+Canvas make_canvas(InputOptions& input, Task task, const Images& images);
 
 void resolve_optimizer(RunOptions& options, int batch);
 

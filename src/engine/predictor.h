@@ -13,6 +13,7 @@ struct Subject {
   cv::Mat pixels;
   cv::Mat prepared;
   Prediction prediction;
+  fs::path copy;        // Where an output has saved it, if one has.
   std::string problem;  // Why it could not be read, if it could not.
 };
 

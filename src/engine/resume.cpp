@@ -59,7 +59,8 @@ Changes compare(const CheckpointHeader& header, const Trainer& trainer) {
     const std::string& key = field.key();
     const bool is_of_length =
         key == "train.epochs" || key == "train.steps" || key == "train.eval_every_steps";
-    const bool is_a_place = key == "data.path" || key == "data.val" || key == "data.format";
+    const bool is_a_place =
+        key == "data.path" || key == "data.val" || key == "data.format" || key == "data.label_map";
     const bool only_extends =
         (is_of_length && changes.is_longer) || (key == "train.patience" && changes.is_more_patient);
     if (is_a_place || only_extends || !field.applies()) continue;

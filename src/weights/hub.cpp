@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/environment.h"
 #include "core/error.h"
 #include "core/log.h"
 #include "core/text.h"
@@ -19,24 +20,12 @@ constexpr const char* kFileName = "model.safetensors";
 constexpr size_t kCommitLength = 40;
 constexpr size_t kSha256Length = 64;
 
-std::string variable(const char* name, const std::string& otherwise = "") {
-  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing sets any.
-  return value != nullptr && *value != '\0' ? value : otherwise;
-}
-
 bool is_switched_on(const char* name) {
   const std::string value = lowercase(variable(name));
   return value == "1" || value == "true" || value == "yes" || value == "on";
 }
 
-fs::path folder_variable(const char* name, const fs::path& otherwise) {
-  const std::string value = variable(name, otherwise);
-  return value.starts_with("~/") ? variable("HOME") + value.substr(1) : value;
-}
-
-fs::path hub_home() {
-  return folder_variable("HF_HOME", folder_variable("XDG_CACHE_HOME", "~/.cache") / "huggingface");
-}
+fs::path hub_home() { return folder_variable("HF_HOME", user_cache_folder() / "huggingface"); }
 
 fs::path hub_cache() {
   return folder_variable("HF_HUB_CACHE",

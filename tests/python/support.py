@@ -44,6 +44,10 @@ def predict(*arguments, status=0):
     return [json.loads(line) for line in output.splitlines()]
 
 
+def check(*arguments, status=0):
+    return json.loads(boxwright("data", "check", *arguments, "--json", status=status).stdout)
+
+
 def read_events(run, kind=None):
     events = [json.loads(line) for line in (run / "metrics.jsonl").read_text().splitlines()]
     return [event for event in events if kind in (None, event["event"])]

@@ -1,7 +1,9 @@
 """Every format, in the layouts that tools write, gives the same boxes."""
 
+import numpy as np
 import pytest
 from PIL import Image
+from pycocotools import mask
 from support import QUICK, boxwright, figures, public_data, refusal, write, write_noise
 
 # For images of 64 x 48: (class, x, y, width, height).
@@ -104,6 +106,71 @@ def voc_in_a_wrapper_with_masks(root):
     write_noise(root / "Blood-Test-1/val/SegmentationClass/a.png", 9)
 
 
+def csv_in_corners(root):
+    rows = ["Export of pets;", "", "File Name;Y max;X max;Y min;X min;Kind;Split"]
+    for split, stem, objects, seed in each_image():
+        write_noise(root / f"{split}/{stem}.jpg", seed)
+        rows += [
+            f'"{stem}.jpg";{y + h};{x + w},0;{y};{x};{name};{split}' for name, x, y, w, h in objects
+        ]
+        rows += [] if objects else [f"{stem}.jpg;;;;;;{split}"]
+    write(root / "labels.csv", "\r\n".join(rows))
+
+
+def csv_in_centres(root):
+    for split, stem, _, seed in each_image():
+        write_noise(root / f"{split}/{stem}.jpg", seed)
+        rows = ["image,label,x_center,y_center,width,height", "c.jpg" * (split == "val")]
+        for image, objects in OBJECTS[split].items():
+            rows += [
+                f"{image}.jpg,{name},{x + w / 2},{y + h / 2},{w},{h}"
+                for name, x, y, w, h in objects
+            ]
+        write(root / split / "_annotations.csv", "\n".join(rows))
+
+
+def cvat_with_turned_boxes(root):
+    text = ""
+    for split, stem, objects, seed in each_image():
+        write_noise(root / f"images/{split}/{stem}.jpg", seed)
+        text += f'<image name="{stem}.jpg" subset="{split.title()}" width="64" height="48"><points label="x"/>'
+        for name, x, y, w, h in objects:
+            left, top = x + (w - h) / 2, y + (h - w) / 2
+            text += f'<box label="{name}" rotation="90" xtl="{left}" ytl="{top}" xbr="{left + h}" ybr="{top + w}"/>'
+        text += "</image>"
+    write(root / "annotations.xml", f"<annotations>{text}</annotations>")
+
+
+def labelme_in_groups(root):
+    for split, stem, objects, seed in each_image():
+        write_noise(root / f"{split}/{stem}.jpg", seed)
+        shapes = [
+            {
+                "label": name,
+                "group_id": 1,
+                "points": [[left, top], [left + 2, top], [left, top + 2]],
+            }
+            for name, x, y, w, h in objects
+            for left, top in ((x, y), (x + w - 2, y + h - 2))
+        ]
+        write(
+            root / f"{split}/{stem}.json", {"shapes": shapes, "imagePath": f"..\\old\\{stem}.jpg"}
+        )
+
+
+def coco_with_only_masks(root):
+    coco_beside_images(root)
+    for split in OBJECTS:
+        coco = coco_of(split)
+        for index, annotation in enumerate(coco["annotations"]):
+            x, y, w, h = annotation.pop("bbox")
+            pixels = np.zeros((48, 64), np.uint8, order="F")
+            pixels[y : y + h, x : x + w] = 1
+            runs = mask.encode(pixels) | {"counts": mask.encode(pixels)["counts"].decode()}
+            annotation["segmentation"] = [[x, y, x + w, y, x, y + h]] if index else runs
+        write(root / f"{split.title()}/_annotations.coco.json", coco)
+
+
 def score_boxes(root, objects, first_id=1):
     results = [
         {"image_id": "a", "category_id": NAMES.index(name) + first_id, "bbox": box, "score": 1}
@@ -120,6 +187,11 @@ LAYOUTS = [
     (yolo_with_a_list_of_classes, 0),
     (darknet_lists, 0),
     (voc_in_a_wrapper_with_masks, 1),
+    (csv_in_corners, 1),
+    (csv_in_centres, 1),
+    (cvat_with_turned_boxes, 1),
+    (labelme_in_groups, 1),
+    (coco_with_only_masks, 1),
 ]
 
 
@@ -161,6 +233,24 @@ def test_labels_on_unrotated_pixels_turn_with_the_image(orientation, upright, tm
             "number the classes differently",
         ),
         (voc_beside_images, "val/a.xml", "<annotation>\n<object>", "a.xml:2: not valid XML"),
+        (
+            csv_in_corners,
+            "labels.csv",
+            "file;class;x1;y1;x2;y2\na.jpg;cat;1,234;1;2;3",
+            "labels.csv:2: x1 is '1,234'",
+        ),
+        (
+            cvat_with_turned_boxes,
+            "annotations.xml",
+            "<annotations><track/></annotations>",
+            "CVAT for video",
+        ),
+        (
+            labelme_in_groups,
+            "val/a.json",
+            {"shapes": [{"label": "cat"}]},
+            "a.json: shapes[0]: needs",
+        ),
         (voc_beside_images, "val/b.xml", voc_of([]), "b.xml: its image is nowhere"),
         (voc_beside_images, "val/a.xml", voc_of([("cat", 1, 1, 5, 5)], (128, 96)), "128 x 96"),
         (coco_layout, "annotations/instances_val2017.json", coco_of("train"), "b.jpg' is nowhere"),

@@ -54,7 +54,7 @@ class BadSteps : public testing::Test {
  protected:
   void SetUp() override {
     generate_scenes(folder_ / "data", 8, /*seed=*/0);
-    data_ = read_training_data(Source(folder_ / "data", "auto"), options_.data);
+    data_ = read_training_data(Source({folder_ / "data"}), options_.data);
     plan_ = make_plan(options_, data_.train);
   }
 

@@ -84,7 +84,7 @@ bool recognises(const Location& location) {
          std::ranges::count_if(names, names_a_split) < 2;
 }
 
-Dataset read(const Location& location) {
+Dataset read(const Location& location, Problems& /*problems*/) {
   Dataset dataset{Task::classification, {}, {}};
   ClassTable classes;
   for (const FiledImage& filed : filed_images(location.tree)) {

@@ -1,17 +1,37 @@
 #include <algorithm>
 #include <set>
 
+#include "core/json.h"
 #include "core/log.h"
+#include "core/parallel.h"
 #include "core/text.h"
-#include "data/classes.h"
-#include "data/formats/format.h"
+#include "data/formats/collector.h"
 #include "data/formats/json_reader.h"
-#include "data/image_finder.h"
+#include "data/formats/shapes.h"
 
 namespace boxwright {
 namespace {
 
 using Value = JsonReader::Value;
+
+std::optional<Box> bounds_of_segmentation(std::string_view text) {
+  const Json outline = Json::parse(text, nullptr, /*allow_exceptions=*/false);
+  try {
+    if (outline.is_object()) {
+      const Json& counts = outline.at("counts");
+      const auto runs = counts.is_string() ? decompress_runs(counts.get<std::string>())
+                                           : counts.get<std::vector<int64_t>>();
+      return runs ? std::optional(bounds_of_runs(*runs, outline.at("size").at(0))) : std::nullopt;
+    }
+    if (outline.at(0).is_number()) return bounds_of_points(outline.get<std::vector<double>>());
+    std::vector<double> points;
+    for (const Json& polygon : outline)
+      std::ranges::copy(polygon.get<std::vector<double>>(), std::back_inserter(points));
+    return bounds_of_points(points);
+  } catch (const Json::exception&) {
+    return std::nullopt;
+  }
+}
 
 // One file. Its three lists may come in any order, so references are resolved at the end.
 class CocoFile {
@@ -44,6 +64,8 @@ class CocoFile {
     return std::move(images_);
   }
 
+  bool has_outlines = false;
+
  private:
   struct Category {
     std::optional<int64_t> id;
@@ -60,9 +82,7 @@ class CocoFile {
     return entry->second;
   }
 
-  int side(Value value) const {
-    return static_cast<int>(std::clamp(json_.number(value), 0.0, 1e9));
-  }
+  int side(Value value) const { return stated_size(json_.number(value), 0).width; }
 
   void read_images(Value list) {
     std::string id;
@@ -99,6 +119,17 @@ class CocoFile {
     });
   }
 
+  // CVAT writes a rotated box as it was before it turned.
+  double angle_in(Value attributes) const {
+    double angle = 0;
+    if (attributes.type() != simdjson::ondemand::json_type::object) return angle;
+    JsonReader::each_field(attributes, [&](std::string_view key, Value value) {
+      if (key == "rotation" && value.type() == simdjson::ondemand::json_type::number)
+        angle = json_.number(value);
+    });
+    return angle;
+  }
+
   void read_annotations(Value list) {
     has_annotations_ = true;
     struct Record {
@@ -108,6 +139,8 @@ class CocoFile {
       std::optional<double> area;
       bool crowd = false;
       bool is_caption = false;
+      double angle = 0;
+      std::string_view outline;  // As JSON, which is parsed only for want of a box.
     } record;
     const auto field = [&](std::string_view key, Value value) {
       if (key == "image_id") record.image = JsonReader::key(value);
@@ -116,10 +149,21 @@ class CocoFile {
       if (key == "area") record.area = json_.number(value);
       if (key == "iscrowd") record.crowd = json_.flag(value);
       if (key == "caption") record.is_caption = true;
+      if (key == "segmentation") record.outline = value.raw_json();
+      if (key == "attributes") record.angle = angle_in(value);
     };
     json_.each_record(list, "annotations", field, [&] {
-      const Record whole = std::exchange(record, {});
+      Record whole = std::exchange(record, {});
       if (whole.is_caption && !whole.box) return;
+      const bool has_outline = whole.outline.find_first_of("0123456789") != std::string_view::npos;
+      has_outlines = has_outlines || has_outline;
+      if (has_outline && whole.box.value_or(Box()).empty()) {
+        whole.box = bounds_of_segmentation(whole.outline);
+        if (!whole.box)
+          json_.fail("has no bbox, and its segmentation is neither polygons nor RLE. Correct it.");
+      } else if (whole.box && !has_outline) {
+        whole.box = bounds_of_turned_box(*whole.box, whole.angle);
+      }
       if (whole.image.empty() || !whole.category || !whole.box) {
         json_.fail("needs an image_id, a category_id and a bbox. Add what it lacks.");
       }
@@ -200,37 +244,25 @@ std::vector<std::string> prefer_instances(const std::vector<std::string>& files)
   return kept;
 }
 
-void find_images(Images& images, const ImageFinder& finder, const FileTree& tree,
-                 const std::string& annotation) {
-  const std::string split = split_of_path(annotation);
-  for (Image& image : images) {
-    const auto found = finder.find(image.file, annotation, split);
-    if (!found) {
-      throw InputError("{}: the image '{}' is nowhere in {}. Put it there, or remove its entry.",
-                       tree.path_of(annotation), image.file, tree.root);
-    }
-    image.file = tree.path_of(*found);
-  }
-}
-
-Dataset read(const Location& location) {
-  const ImageFinder finder(location.tree);
-  Dataset dataset;
-  ClassTable classes;
-  for (const std::string& file : prefer_instances(coco_files(location))) {
+Dataset read(const Location& location, Problems& problems) {
+  Collector collector(location, problems);
+  Dataset& dataset = collector.dataset;
+  for (const std::string& file : prefer_splits(prefer_instances(coco_files(location)))) {
     CocoFile coco(location.tree.path_of(file));
     if (!coco.has_labels()) {
       note("Passed over {}, which lacks annotations or categories.", file);
       continue;
     }
-    Images images = coco.take_images(classes);
-    if (location.needs_images) find_images(images, finder, location.tree, file);
-    Images& split = dataset.splits[split_of_path(file)];
-    split.insert(split.end(), std::move_iterator(images.begin()), std::move_iterator(images.end()));
+    const std::string split = split_of_path(file);
+    Images images = coco.take_images(collector.classes);
+    if (location.needs_images)
+      parallel_for_each(images.size(),
+                        [&](size_t i) { collector.find_listed(images[i], file, split); });
+    std::ranges::move(images, std::back_inserter(dataset.splits[split]));
+    dataset.has_outlines |= coco.has_outlines;
   }
   for (auto& [name, images] : dataset.splits) std::ranges::stable_sort(images, {}, &Image::id);
-  classes.finish(dataset);
-  return dataset;
+  return collector.finish();
 }
 
 bool recognises(const Location& location) { return !coco_files(location).empty(); }

@@ -5,16 +5,19 @@
 
 #include "data/dataset.h"
 #include "data/file_tree.h"
+#include "data/problems.h"
 
 namespace boxwright {
 
 // What a DATA argument points at.
 struct Location {
   FileTree tree;
-  std::optional<std::string> annotation;  // The file in the tree that was named, if one was.
+  std::optional<std::string> annotation;  // The file in the tree that was named, or a pattern.
   bool needs_images = true;
+  std::vector<Class> label_map;  // Empty if there is none.
 
-  // The named file if it has one of the extensions, otherwise all such files.
+  // The named files, or else all.
+  FileTree candidates() const;
   std::vector<std::string> annotations(std::initializer_list<std::string_view> extensions) const;
 };
 
@@ -25,16 +28,21 @@ struct Format {
   const char* title;
   Task task;
   bool (*recognises)(const Location&);
-  Dataset (*read)(const Location&);
+  Dataset (*read)(const Location&, Problems&);
   bool has_relative_boxes = false;  // From 0 to 1.
 };
 
 extern const Format kCocoFormat;
 extern const Format kVocFormat;
+extern const Format kCvatFormat;
+extern const Format kLabelmeFormat;
+extern const Format kTfRecordFormat;
+extern const Format kTfRecordClassFormat;
+extern const Format kCsvFormat;
 extern const Format kYoloFormat;
 extern const Format kClassFolderFormat;
 
-// In the order in which they are tried.
+// In the order in which they are tried, which is the richest first.
 std::span<const Format* const> all_formats();
 
 }  // namespace boxwright

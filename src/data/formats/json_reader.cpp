@@ -1,5 +1,6 @@
 #include "data/formats/json_reader.h"
 
+#include <algorithm>
 #include <array>
 
 #include "core/text.h"
@@ -34,7 +35,7 @@ void JsonReader::read(const std::function<void(Value)>& read) {
   } catch (const simdjson::simdjson_error& error) {
     if (error.error() == simdjson::UTF8_ERROR) fail("not UTF-8 text. Save it with that encoding.");
     if (error.error() == simdjson::INCORRECT_TYPE) {
-      fail("this is not the kind of value that COCO has here. Export the file again.");
+      fail("this is not the kind of value that the format has here. Export the file again.");
     }
     fail(
         std::format("not valid JSON{}. Look for a missing bracket, a stray comma, a comment or a "
@@ -88,8 +89,21 @@ Box JsonReader::box(Value value) const {
   std::array<double, 4> numbers{};
   size_t count = 0;
   for (auto item : value.get_array()) numbers[std::min<size_t>(count++, 3)] = number(item.value());
-  if (count != 4) fail(std::format("has {} numbers. It must be [x, y, width, height].", count));
+  if (count != 4 && count != 0)
+    fail(std::format("has {} numbers. It must be [x, y, width, height].", count));
   return {numbers[0], numbers[1], numbers[2], numbers[3]};
+}
+
+std::vector<double> JsonReader::numbers(Value list, int depth) const {
+  std::vector<double> all;
+  for (Value item : list.get_array()) {
+    if (depth > 1 && item.type() == json_type::array) {
+      std::ranges::copy(numbers(item, depth - 1), std::back_inserter(all));
+    } else {
+      all.push_back(number(item));
+    }
+  }
+  return all;
 }
 
 std::string JsonReader::key(Value value) {

@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <string>
+#include <vector>
 
 #include "core/box.h"
 #include "core/error.h"
@@ -32,6 +33,8 @@ class JsonReader {
   int64_t integer(Value value) const;
   bool flag(Value value) const;
   Box box(Value value) const;
+  // Those of a list, or of a list of lists.
+  std::vector<double> numbers(Value list, int depth = 2) const;
   // Text, or a number in its shortest form, so that 7, 7.0 and "7" are the same key.
   static std::string key(Value value);
 

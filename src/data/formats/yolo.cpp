@@ -7,6 +7,7 @@
 #include "core/parallel.h"
 #include "core/text.h"
 #include "data/classes.h"
+#include "data/formats/shapes.h"
 #include "data/formats/yolo_yaml.h"
 
 namespace boxwright {
@@ -57,14 +58,6 @@ std::optional<std::vector<double>> numbers_of(std::string_view line) {
   return numbers;
 }
 
-Box bounds_of_polygon(std::span<const double> points) {
-  Box bounds{points[0], points[1], 0, 0};
-  for (size_t i = 2; i < points.size(); i += 2) {
-    bounds = enclosing(bounds, {points[i], points[i + 1], 0, 0});
-  }
-  return bounds;
-}
-
 // The object's label is the class's number as written.
 Object parse_object(std::string_view line, const std::string& place,
                     const YoloDescription& description) {
@@ -93,7 +86,7 @@ Object parse_object(std::string_view line, const std::string& place,
         "width, and y and height by its height.",
         place, std::ranges::max(values));
   }
-  const Box box = values.size() > 4 ? bounds_of_polygon(values)
+  const Box box = values.size() > 4 ? bounds_of_points(values)
                                     : Box{values[0] - values[2] / 2, values[1] - values[3] / 2,
                                           values[2], values[3]};
   return {box, box.area(), static_cast<int>(id)};
@@ -111,7 +104,7 @@ std::vector<Object> read_labels(const std::string& file, const YoloDescription& 
 }
 
 Images read_split(const LabelFinder& labels, const std::string& split,
-                  const YoloDescription& description) {
+                  const YoloDescription& description, Problems& problems) {
   const FileTree& tree = description.tree;
   std::vector<std::string> files = description.images.at(split);
   const auto is_unlabelled = [&](const std::string& file) { return labels.find(file) == nullptr; };
@@ -121,23 +114,23 @@ Images read_split(const LabelFinder& labels, const std::string& split,
          count_of(files.size(), "image"));
     return {};
   }
-  if (!description.has_yaml) {
-    std::erase_if(files, is_unlabelled);
-  } else if (unlabelled > 0) {
-    note("{} in the {} split without a label file, taken to show no objects.",
-         count_of(unlabelled, "image"), split);
-  }
+  if (!description.has_yaml) std::erase_if(files, is_unlabelled);
   Images images(files.size());
   parallel_for_each(files.size(), [&](size_t i) {
     images[i].file = tree.path_of(files[i]);
     if (const std::string* file = labels.find(files[i])) {
-      images[i].objects = read_labels(tree.path_of(*file), description);
+      const std::string path = tree.path_of(*file);
+      problems.attempt(kBadAnnotation, path,
+                       [&] { images[i].objects = read_labels(path, description); });
+    } else {
+      problems.add(kAssumedNegative, images[i].file,
+                   images[i].file + " has no label file, and is taken to show no objects.");
     }
   });
   return images;
 }
 
-Dataset read(const Location& location) {
+Dataset read(const Location& location, Problems& problems) {
   const YoloDescription description = describe_yolo(location);
   const LabelFinder labels(description.tree);
   ClassTable classes;
@@ -145,7 +138,7 @@ Dataset read(const Location& location) {
   Dataset dataset;
   dataset.folders.assign(description.tree.outside.begin(), description.tree.outside.end());
   for (const auto& [split, files] : description.images) {
-    for (Image& image : dataset.splits[split] = read_split(labels, split, description)) {
+    for (Image& image : dataset.splits[split] = read_split(labels, split, description, problems)) {
       for (Object& object : image.objects) {
         const int id = object.label;
         object.label = classes.label_of(

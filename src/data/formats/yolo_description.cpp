@@ -15,8 +15,8 @@ namespace {
 std::map<int64_t, std::string> names_from_lists(const FileTree& tree) {
   std::vector<std::string> longest;
   std::string longest_file;
-  for (const std::string& file : tree.with_extension({".txt", ".names"})) {
-    if (extension_of(file) != ".names" && lowercase(stem_of(file)) != "classes") continue;
+  for (const std::string& file : tree.with_extension({".txt", ".names", ".labels"})) {
+    if (extension_of(file) == ".txt" && lowercase(stem_of(file)) != "classes") continue;
     const std::string text = read_text(tree.path_of(file));
     std::vector<std::string> names;
     for (const std::string_view line : split_lines(text)) {

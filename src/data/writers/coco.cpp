@@ -1,4 +1,7 @@
+#include <set>
+
 #include "core/text.h"
+#include "data/file_tree.h"
 #include "data/writers/coco_records.h"
 #include "data/writers/writer.h"
 
@@ -11,22 +14,31 @@ Json coco_record(const Json& image_id, int64_t category_id, const Box& box) {
           {"bbox", {pixels(box.x), pixels(box.y), pixels(box.width), pixels(box.height)}}};
 }
 
-void write_coco(const Labels& labels, const fs::path& folder) {
-  create_folder(folder / "annotations");
-  Draft file(folder / "annotations/instances_default.json");
-  file.append(R"({"licenses":[],"info":)" + to_line({{"description", labels.origin}}));
+namespace {
+
+void write_split(const Images& split, std::span<const Class> classes, const std::string& origin,
+                 const fs::path& path) {
+  std::set<int64_t> own_ids;
+  for (const Image& image : split) {
+    if (image.id) own_ids.insert(*image.id);
+  }
+  const auto id_of = [&](size_t i) {
+    return own_ids.size() == split.size() ? split[i].id.value_or(0) : static_cast<int64_t>(i) + 1;
+  };
+  Draft file(path);
+  file.append(R"({"licenses":[],"info":)" + to_line({{"description", origin}}));
 
   file.append(R"(,"categories":)");
   JsonList categories(file);
-  for (const Class& item : labels.classes)
+  for (const Class& item : classes)
     categories.add({{"id", item.id}, {"name", item.name}, {"supercategory", ""}});
   categories.close();
 
   file.append(R"(,"images":)");
   JsonList images(file);
-  for (const Image& image : labels.images) {
-    images.add({{"id", images.size() + 1},
-                {"file_name", image.file},
+  for (const Image& image : split) {
+    images.add({{"id", id_of(images.size())},
+                {"file_name", file_name_of(image.file)},
                 {"width", image.size.width},
                 {"height", image.size.height}});
   }
@@ -34,9 +46,9 @@ void write_coco(const Labels& labels, const fs::path& folder) {
 
   file.append(R"(,"annotations":)");
   JsonList annotations(file);
-  for (size_t i = 0; i < labels.images.size(); ++i) {
-    for (const Object& object : labels.images[i].objects) {
-      Json record = coco_record(i + 1, labels.classes[object.label].id, object.box);
+  for (size_t i = 0; i < split.size(); ++i) {
+    for (const Object& object : split[i].objects) {
+      Json record = coco_record(id_of(i), classes[object.label].id, object.box);
       record.update({{"id", annotations.size() + 1},
                      {"area", rounded(object.area, 3)},
                      {"iscrowd", object.crowd ? 1 : 0},
@@ -47,6 +59,16 @@ void write_coco(const Labels& labels, const fs::path& folder) {
   annotations.close();
   file.append("}\n");
   file.publish();
+}
+
+}  // namespace
+
+void write_coco(const Dataset& dataset, const std::string& origin, const fs::path& folder) {
+  create_folder(folder / "annotations");
+  for (const auto& [name, images] : dataset.splits)
+    write_split(
+        images, dataset.classes, origin,
+        folder / std::format("annotations/instances_{}.json", name == kAll ? "default" : name));
 }
 
 }  // namespace boxwright

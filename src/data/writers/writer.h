@@ -1,32 +1,30 @@
 #pragma once
 
-#include <span>
-
 #include "core/files.h"
 #include "data/dataset.h"
 
 namespace boxwright {
 
-// Labels to write for images that are already in place. An image's `file` is its name in the
-// writer's image folder, and no two have the same stem.
-struct Labels {
-  std::span<const Class> classes;
-  std::span<const Image> images;
-  std::string origin;  // Who or what made them, in a sentence.
-};
+// Writes the labels of a data set whose images are already in place. No two have the same stem.
+// `origin` says in a sentence who or what made the labels.
+using WriteLabels = void(const Dataset& dataset, const std::string& origin, const fs::path& folder);
+WriteLabels write_coco, write_voc, write_yolo, write_tfrecord;
 
 struct Writer {
   const char* name;
-  const char* image_folder;
-  void (*write)(const Labels& labels, const fs::path& folder);
+  WriteLabels* write;
+  const char* image_folder;  // Null if the images go inside what it writes.
+  bool has_split_folders = false;
+  bool keeps_crowds = false;
+  bool keeps_difficult = false;
+
+  // Throws if there is none of that name.
+  static const Writer& named(const std::string& name);
+
+  fs::path folder_for(const std::string& split) const;
 };
 
-void write_coco(const Labels& labels, const fs::path& folder);
-void write_voc(const Labels& labels, const fs::path& folder);
-void write_yolo(const Labels& labels, const fs::path& folder);
-
-inline constexpr Writer kWriters[]{{"coco", "images", write_coco},
-                                   {"voc", "JPEGImages", write_voc},
-                                   {"yolo", "images", write_yolo}};
+// Labels there may have been corrected by hand, so nothing ever replaces them.
+void refuse_unless_empty(const fs::path& folder);
 
 }  // namespace boxwright

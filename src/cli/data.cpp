@@ -1,0 +1,57 @@
+#include <iostream>
+
+#include "cli/commands.h"
+#include "cli/outputs.h"
+#include "core/error.h"
+#include "core/log.h"
+#include "data/inspection.h"
+#include "data/writers/convert.h"
+#include "engine/plan.h"
+#include "report/data_report.h"
+
+namespace boxwright::cli {
+namespace {
+
+struct ReadingOptions {
+  InputOptions input;
+  DataOptions data;
+
+  explicit ReadingOptions(OptionArguments arguments) {
+    arguments.take_data_paths();
+    apply_settings(arguments.settings(), *this);
+    start_runtime(Settings());
+  }
+
+  void describe(Schema& schema) {
+    schema.group("input", input);
+    schema.group("data", data);
+  }
+};
+
+}  // namespace
+
+ExitStatus check_data(const DataArguments& arguments) {
+  ReadingOptions options(arguments.options);
+  Problems problems;
+  const Dataset dataset = Source(options.data).read(problems);
+  Images measured = training_split(dataset);
+  std::erase_if(measured, [](const Image& image) { return box_of(image.size).empty(); });
+  inspect(dataset, make_canvas(options.input, dataset.task, measured), problems);
+
+  const std::vector<Problem> found = problems.sorted();
+  const Json report = data_report(dataset, found);
+  std::cout << (arguments.json ? to_line(report) : format_data_report(report));
+  return !found.empty() && found[0].kind->is_error() ? kBadInput : kSuccess;
+}
+
+ExitStatus convert_data(const DataArguments& arguments) {
+  const Writer& writer = Writer::named(arguments.to);
+  refuse_unless_empty(arguments.out);
+  Dataset dataset = Source(ReadingOptions(arguments.options).data).read();
+  for (const std::string& folder : dataset.folders) refuse_inside(arguments.out, folder);
+  convert(std::move(dataset), writer, arguments.out);
+  note("Wrote the data set as {} to {}", writer.name, arguments.out);
+  return kSuccess;
+}
+
+}  // namespace boxwright::cli

@@ -1,0 +1,65 @@
+#include "data/formats/collector.h"
+
+#include <utility>
+#include "core/error.h"
+#include "core/log.h"
+#include "core/text.h"
+
+namespace boxwright {
+
+Size stated_size(double width, double height) {
+  const auto side = [](double value) { return static_cast<int>(std::clamp(value, 0.0, 1e9)); };
+  return {side(width), side(height)};
+}
+
+std::vector<std::string> prefer_splits(std::vector<std::string> files) {
+  const auto is_of = [](const char* split) {
+    return [split](const std::string& file) { return split_of_path(file) == split; };
+  };
+  if (std::ranges::none_of(files, is_of(kTrain))) return files;
+  const auto others = std::ranges::stable_partition(files, std::not_fn(is_of(kAll)));
+  if (!others.empty()) note("Passed over {}, for the files that name a split.", join(others, 4));
+  files.erase(others.begin(), others.end());
+  return files;
+}
+
+void Collector::find_listed(Image& image, const std::string& file, const std::string& split) const {
+  problems_.attempt(kMissingImage, image.file, [&] {
+    const auto found = finder_.find(image.file, file, split);
+    if (!found) {
+      throw InputError("{}: the image '{}' is nowhere in {}. Put it there, or remove its entry.",
+                       tree_.path_of(file), image.file, tree_.root);
+    }
+    image.file = tree_.path_of(*found);
+  });
+}
+
+void Collector::find_namesake(Image& image, const std::string& file) const {
+  const std::string split = split_of_path(folder_of(file));
+  const std::string extension = fs::path(image.file).extension().string();
+  const std::string own_name =
+      std::format("{}{}", stem_of(file), extension.empty() ? ".jpg" : extension);
+  const std::string stated = std::exchange(image.file, tree_.path_of(file));
+  problems_.attempt(kMissingImage, image.file, [&] {
+    auto found = finder_.find(own_name, file, split);
+    if (!found && !stated.empty()) found = finder_.find(stated, file, split);
+    if (!found) {
+      throw InputError("{}: its image is nowhere in {}. Put it there, or remove this file.",
+                       image.file, tree_.root);
+    }
+    image.file = tree_.path_of(*found);
+  });
+}
+
+void Collector::add(Annotation annotation, const std::string& split) {
+  for (size_t i = 0; const std::string& name : annotation.names)
+    annotation.image.objects[i++].label = classes.label_of(name);
+  dataset.splits[split].push_back(std::move(annotation.image));
+}
+
+Dataset Collector::finish() {
+  classes.finish(dataset);
+  return std::move(dataset);
+}
+
+}  // namespace boxwright
