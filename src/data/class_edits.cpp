@@ -36,9 +36,9 @@ Dataset merge(std::vector<Dataset> all) {
     for (const Class& item : adopted) {
       if (std::ranges::count(whole.classes, item) == 0) whole.classes.push_back(item);
     }
-    const bool joins_train = has_train && part.splits.size() == 1 && part.splits.contains(kAll);
+    const bool joins_train = has_train && !part.splits.contains(kTrain);
     for (auto& [name, images] : part.splits) {
-      const std::string split = joins_train ? kTrain : name;
+      const std::string split = joins_train && name == kAll ? kTrain : name;
       relabel(images, whole.task, part.classes, whole.classes);
       for (Image& image : images) {
         if (files[split].insert(std::filesystem::absolute(image.file).lexically_normal()).second) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <unordered_set>
+#include <utility>
 
 #include "core/error.h"
 #include "core/log.h"
@@ -36,17 +37,50 @@ Location locate(const fs::path& path, bool needs_images) {
   return {FileTree::list(folder), file.string(), needs_images};
 }
 
-std::vector<Class> find_label_map(const FileTree& tree, const std::string& given) {
-  if (!given.empty()) return read_label_map(given);
+std::vector<Class> find_label_map(const FileTree& tree, const Format* format) {
   std::vector<Class> map;
-  for (const std::string& file : tree.with_extension({".pbtxt"})) {
-    if (read_file(tree.path_of(file), 4096).find("item") == std::string::npos) continue;
-    const std::vector<Class> found = read_label_map(tree.path_of(file));
-    if (!map.empty() && found != map)
-      throw InputError("{} has several label maps. Choose one with --label-map.", tree.root);
-    map = found;
+  if (format == &kCocoFormat || format == &kYoloFormat) return map;  // They have their own ids.
+  try {
+    for (const std::string& file : tree.with_extension({".pbtxt"})) {
+      const std::string start = read_file(tree.path_of(file), 4096);
+      const auto words = split(start, " \t\r\n{:<\xEF\xBB\xBF");
+      if (std::ranges::count(words, "item") == 0) continue;
+      const std::vector<Class> found = read_label_map(tree.path_of(file));
+      if (!map.empty() && found != map)
+        throw InputError("{} has several label maps. Choose one with --label-map.", tree.root);
+      map = found;
+    }
+  } catch (const InputError& error) {
+    if (format == &kTfRecordFormat || format == &kTfRecordClassFormat) throw;
+    note("No label map is used. {}", error.what());
+    map.clear();
   }
   return map;
+}
+
+// 0 if it cannot be read so.
+size_t count_images(const Format& format, const Location& location) {
+  Problems ignored;
+  size_t count = 0;
+  ignored.attempt(kBadAnnotation, "", [&] {
+    for (const auto& [name, images] : format.read(location, ignored).splits) count += images.size();
+  });
+  return count;
+}
+
+// As when trainval.json lies beside train.json and val.json.
+void drop_repeats_of_named_splits(Dataset& dataset) {
+  if (dataset.splits.size() == 1 || !dataset.splits.contains(kAll)) return;
+  Images rest = std::move(dataset.splits.extract(kAll).mapped());
+  std::unordered_set<std::string_view> named;
+  for (const auto& [name, images] : dataset.splits) {
+    for (const Image& image : images) named.insert(image.file);
+  }
+  const size_t repeats =
+      std::erase_if(rest, [&](const Image& image) { return named.contains(image.file); });
+  if (repeats > 0)
+    note("Passed over a second annotation of {} in the named splits.", count_of(repeats, "image"));
+  if (!rest.empty()) dataset.splits[kAll] = std::move(rest);
 }
 
 void check_each_image_once(const Location& location, const Dataset& dataset, Problems& problems) {
@@ -102,29 +136,45 @@ DataOptions DataOptions::for_val() const {
 Source::Source(DataOptions options, Use use) : options_(std::move(options)) {
   for (const std::string& path : lines_of(options_.path)) {
     Part& part = parts_.emplace_back(Part{path, locate(path, use == Use::with_images)});
-    part.location.label_map = find_label_map(part.location.tree, options_.label_map);
-    for (const Format* format : all_formats()) {
-      const bool is_wanted = options_.format == "auto" || options_.format == format->name;
-      const bool is_last_resort = format == &kClassFolderFormat && part.format != nullptr;
-      if (!is_wanted || is_last_resort || !format->recognises(part.location)) continue;
-      if (part.format == nullptr) {
-        part.format = format;
-      } else {
-        part.passed_over.emplace_back(format->name);
-      }
-    }
-    if (part.format == nullptr) {
-      throw InputError("Found no labels at {}. Expected {}.", path,
-                       options_.format != "auto"
-                           ? "the format " + options_.format
-                           : "COCO, CVAT, labelme, Pascal VOC, YOLO, TFRecord or CSV files, or a "
-                             "folder of images for each of two or more classes");
-    }
+    part.choose_format(options_.format);
+    part.location.label_map = options_.label_map.empty()
+                                  ? find_label_map(part.location.tree, part.format)
+                                  : read_label_map(options_.label_map);
     if (part.format->task != task())
       throw InputError("{} is labelled for {}, and {} for {}. Train on them apart.", parts_[0].path,
                        name_of(task()), path, name_of(part.format->task));
   }
   if (parts_.empty()) throw InputError("Name a data set.");
+}
+
+// The richest format counts, unless it is a stray file beside another that labels far more.
+void Source::Part::choose_format(const std::string& wanted) {
+  for (const Format* other : all_formats()) {
+    const bool is_often_stray = format == &kCsvFormat || format == &kLabelmeFormat;
+    const bool is_last_resort =
+        other == &kClassFolderFormat && format != nullptr && !is_often_stray;
+    if ((wanted != "auto" && wanted != other->name) || is_last_resort ||
+        !other->recognises(location))
+      continue;
+    if (format == nullptr) {
+      format = other;
+      continue;
+    }
+    const bool labels_far_more =
+        count_images(*other, location) > 2 * count_images(*format, location);
+    if (labels_far_more && other->task != format->task) {
+      throw InputError(
+          "{} has a few labels as {}, and far more as {}. Choose with --format {} or --format {}.",
+          path, format->title, other->title, format->name, other->name);
+    }
+    passed_over.emplace_back(labels_far_more ? std::exchange(format, other)->name : other->name);
+  }
+  if (format != nullptr) return;
+  throw InputError("Found no labels at {}. Expected {}.", path,
+                   wanted != "auto"
+                       ? "the format " + wanted
+                       : "COCO, CVAT, labelme, Pascal VOC, YOLO, TFRecord or CSV files, or a "
+                         "folder of images for each of two or more classes");
 }
 
 Dataset Source::Part::read(Problems& problems) const {
@@ -137,6 +187,7 @@ Dataset Source::Part::read(Problems& problems) const {
   note("Reading {} as {}", path, format->title);
   if (!passed_over.empty())
     note("Passed over its labels in {}; --format chooses.", join(passed_over));
+  drop_repeats_of_named_splits(dataset);
   dataset.format = format->name;
   dataset.folders.push_back(location.tree.root);
   if (!dataset.has_own_ids && !location.label_map.empty()) {

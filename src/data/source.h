@@ -43,8 +43,9 @@ class Source {
     std::string path;
     Location location;
     const Format* format = nullptr;
-    std::vector<std::string> passed_over;  // Titles of other formats that are there too.
+    std::vector<std::string> passed_over;  // Names of other formats that are there too.
 
+    void choose_format(const std::string& wanted);
     Dataset read(Problems& problems) const;
   };
 

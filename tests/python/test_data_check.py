@@ -106,7 +106,9 @@ def test_a_label_map_gives_ids_to_data_without_them(tmp_path):
         "dog": 7,
     }
     write(tmp_path / "map.pbtxt", "item {\n id: seven }")
-    assert "map.pbtxt:2: " in refusal("data", "check", tmp_path)
+    assert "map.pbtxt:2: " in refusal(
+        "data", "check", tmp_path, "--label-map", tmp_path / "map.pbtxt"
+    )
 
 
 def test_a_class_of_only_crowds_names_the_option(tmp_path):
@@ -114,11 +116,31 @@ def test_a_class_of_only_crowds_names_the_option(tmp_path):
     coco["annotations"][1]["iscrowd"] = 1
     for seed, name in enumerate(["train/a", "train/c", "val/a", "val/c"]):
         write_noise(tmp_path / f"data/{name}.jpg", seed)
-    for name in ("train", "val", "trainval"):
+    for name in ("train", "val"):
         write(tmp_path / f"data/{name}.json", coco)
     command = ["train", tmp_path / "data", "--out", tmp_path / "run", *QUICK]
     assert "data.crowds=train" in refusal(*command)
-    assert "Passed over trainval.json" in boxwright(*command, "data.crowds=train").stderr
+    boxwright(*command, "data.crowds=train")
+
+
+def test_stray_files_do_not_decide_the_format_and_no_image_counts_twice(colours, tmp_path):
+    voc_beside_images(tmp_path / "voc")
+    write(tmp_path / "voc/train/b.json", {"shapes": [], "imagePath": "b.jpg"})
+    write(tmp_path / "voc/graph.pbtxt", 'node { name: "getitem" }')
+    (tmp_path / "voc/backup-of-labels.gz").write_bytes(b"\x1f\x8b")
+    assert check(tmp_path / "voc")["format"] == "voc"
+
+    header = "file,class,x1,y1,x2,y2\n"
+    folders = shutil.copytree(colours, tmp_path / "folders")
+    write(folders / "faces.csv", header + "0.png,face,1,1,9,9\n1.png,face,1,1,9,9")
+    assert "--format csv or --format folders" in refusal("data", "check", folders)
+    write(folders / "train.csv", header + "0.png,face,1,1,9,9")
+    splits = check(folders, "--format", "csv")["splits"]
+    assert {name: split["images"] for name, split in splits.items()} == {"all": 1, "train": 1}
+    for columns in ("class,x1,y1,x2,y2,x3,y3,x4,y4", "xmin,ymin,xmax,ymax,confidence"):
+        assert "no row names" in refusal(
+            "data", "check", write(folders / "a.csv", f"file,{columns}")
+        )
 
 
 @pytest.mark.parametrize("kind", ["zip", "tar", "gztar"])

@@ -133,10 +133,12 @@ def cvat_with_turned_boxes(root):
     text = ""
     for split, stem, objects, seed in each_image():
         write_noise(root / f"images/{split}/{stem}.jpg", seed)
-        text += f'<image name="{stem}.jpg" subset="{split.title()}" width="64" height="48"><points label="x"/>'
+        text += f'<image name="{stem}.jpg" subset="{split.title()}" width="64" height="48">'
+        text += '<points label="x"/>'
         for name, x, y, w, h in objects:
             left, top = x + (w - h) / 2, y + (h - w) / 2
-            text += f'<box label="{name}" rotation="90" xtl="{left}" ytl="{top}" xbr="{left + h}" ybr="{top + w}"/>'
+            text += f'<box label="{name}" rotation="90" xtl="{left}" ytl="{top}" '
+            text += f'xbr="{left + h}" ybr="{top + w}"/>'
         text += "</image>"
     write(root / "annotations.xml", f"<annotations>{text}</annotations>")
 

@@ -247,7 +247,7 @@ std::vector<std::string> prefer_instances(const std::vector<std::string>& files)
 Dataset read(const Location& location, Problems& problems) {
   Collector collector(location, problems);
   Dataset& dataset = collector.dataset;
-  for (const std::string& file : prefer_splits(prefer_instances(coco_files(location)))) {
+  for (const std::string& file : prefer_instances(coco_files(location))) {
     CocoFile coco(location.tree.path_of(file));
     if (!coco.has_labels()) {
       note("Passed over {}, which lacks annotations or categories.", file);

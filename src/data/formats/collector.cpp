@@ -2,25 +2,12 @@
 
 #include <utility>
 #include "core/error.h"
-#include "core/log.h"
-#include "core/text.h"
 
 namespace boxwright {
 
 Size stated_size(double width, double height) {
   const auto side = [](double value) { return static_cast<int>(std::clamp(value, 0.0, 1e9)); };
   return {side(width), side(height)};
-}
-
-std::vector<std::string> prefer_splits(std::vector<std::string> files) {
-  const auto is_of = [](const char* split) {
-    return [split](const std::string& file) { return split_of_path(file) == split; };
-  };
-  if (std::ranges::none_of(files, is_of(kTrain))) return files;
-  const auto others = std::ranges::stable_partition(files, std::not_fn(is_of(kAll)));
-  if (!others.empty()) note("Passed over {}, for the files that name a split.", join(others, 4));
-  files.erase(others.begin(), others.end());
-  return files;
 }
 
 void Collector::find_listed(Image& image, const std::string& file, const std::string& split) const {

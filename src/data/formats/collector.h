@@ -9,9 +9,6 @@ namespace boxwright {
 // A size that an annotation states, within what an int holds.
 Size stated_size(double width, double height);
 
-// Leaves out a file of all the images, as trainval.json is beside train.json.
-std::vector<std::string> prefer_splits(std::vector<std::string> files);
-
 // An image as an annotation describes it, with its file as written there.
 struct Annotation {
   Image image;

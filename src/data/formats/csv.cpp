@@ -33,7 +33,7 @@ enum Column : uint8_t {
 // For each column, in lower case and without punctuation, the likeliest first.
 constexpr std::array<std::string_view, kColumns> kNames{
     "filename imagename imagepath filepath imagefile path file image img imageid frame",
-    "class classname label labelname category categoryname name type classid categoryid",
+    "class classname label labelname category categoryname classid categoryid name type",
     "split subset set",
     "xmin x1 left bboxx xtl",
     "ymin y1 top bboxy ytl",
@@ -41,8 +41,8 @@ constexpr std::array<std::string_view, kColumns> kNames{
     "ymax y2 bottom ybr",
     "xcenter xcentre centerx centrex cx",
     "ycenter ycentre centery centrey cy",
-    "bboxwidth boxwidth bboxw w",
-    "bboxheight boxheight bboxh h",
+    "bboxwidth boxwidth bboxw boxw w",
+    "bboxheight boxheight bboxh boxh h",
     "imagewidth imgwidth width",
     "imageheight imgheight height"};
 
@@ -61,8 +61,9 @@ struct Header {
         if (!at[column] && found != plain.end()) at[column] = found - plain.begin();
       }
     }
-    // Beside corners, `width` is the image's. Without them it can only be the box's.
-    if (!at[kRight] && !at[kBoxWidth] && at[kWidth] && plain[*at[kWidth]] == "width") {
+    // Beside corners, or before the box, `width` is the image's.
+    if (!at[kRight] && !at[kBoxWidth] && at[kWidth] && plain[*at[kWidth]] == "width" &&
+        at[kWidth] > std::max(at[kLeft], at[kCentreX])) {
       std::swap(at[kBoxWidth], at[kWidth]);
       std::swap(at[kBoxHeight], at[kHeight]);
     }
@@ -70,7 +71,14 @@ struct Header {
     for (size_t i = 0; i < plain.size(); ++i) {
       if (!plain[i].empty() && std::ranges::count(at, i) == 0) others.push_back(i);
     }
-    if (!at[kClass] && others.size() == 1) at[kClass] = others[0];
+    const auto names_a_kind = [&](size_t i) {
+      return std::ranges::any_of(
+          std::array{"type", "kind", "class", "label", "species", "object", "tag"},
+          [&](const char* word) { return plain[i].find(word) != std::string::npos; });
+    };
+    if (!at[kClass] && others.size() == 1 && names_a_kind(others[0])) at[kClass] = others[0];
+    // With a third point, x2 and y2 are no opposite corner.
+    if (std::ranges::count(plain, "x3") > 0) at[kRight].reset();
   }
 
   bool has(std::initializer_list<Column> all) const {
@@ -196,7 +204,7 @@ std::vector<std::string> csv_files(const Location& location) {
 
 Dataset read(const Location& location, Problems& problems) {
   Collector collector(location, problems);
-  for (const std::string& file : prefer_splits(csv_files(location)))
+  for (const std::string& file : csv_files(location))
     read_table(location.tree, file, collector, problems);
   return collector.finish();
 }

@@ -95,8 +95,10 @@ class LabelmeFile {
 
 bool is_labelme(const FileTree& tree, const std::string& file) {
   const std::string start = read_file(tree.path_of(file), 4096);
-  return start.find("\"shapes\"") != std::string::npos ||
-         start.find("\"imageData\"") != std::string::npos;
+  const auto has = [&](const char* key) {
+    return start.find(std::format("\"{}\"", key)) != std::string::npos;
+  };
+  return has("imageData") || (has("shapes") && (has("imagePath") || has("label")));
 }
 
 Dataset read(const Location& location, Problems& problems) {

@@ -17,6 +17,8 @@
 namespace boxwright {
 namespace {
 
+constexpr const char* kShardPattern = "*-[0-9][0-9][0-9][0-9][0-9]-of-[0-9][0-9][0-9][0-9][0-9]*";
+
 // A class as a record gives it. Either may be missing.
 struct Mention {
   std::string name;
@@ -133,7 +135,7 @@ int label_of(const Mention& mention, const std::vector<Class>& map, ClassTable& 
 void require_all_shards(const FileTree& tree, const std::vector<std::string>& files) {
   std::map<std::pair<std::string, std::string>, int64_t> counts;
   for (const std::string& file : files) {
-    if (matches(file, "*-[0-9][0-9][0-9][0-9][0-9]-of-[0-9][0-9][0-9][0-9][0-9]*")) {
+    if (matches(file, kShardPattern)) {
       const size_t at = file.rfind("-of-");
       ++counts[{file.substr(0, at - 6), file.substr(at + 4, 5)}];
     }
@@ -151,7 +153,7 @@ std::vector<std::string> record_files(const Location& location) {
   std::vector<std::string> files = location.candidates().files;
   std::erase_if(files, [&](const std::string& file) {
     const std::string name = lowercase(file_name_of(file));
-    const bool is_shard = name.find("-of-") != std::string::npos;
+    const bool is_shard = matches(name, kShardPattern);
     const bool is_named_so = is_shard || name.find(".record") != std::string::npos ||
                              name.find(".tfrec") != std::string::npos;
     if (is_image(file) || (!is_named_so && !location.annotation)) return true;

@@ -61,11 +61,10 @@ void convert(Dataset dataset, const Writer& writer, const fs::path& folder) {
     throw InputError(
         "{} holds boxes, and this data has classes of whole images. Use --to tfrecord.",
         writer.name);
-  if (dataset.splits.contains(kTrain) && dataset.splits.contains(kAll)) {
-    note("Lost: {} outside the named splits.", count_of(dataset.splits[kAll].size(), "image"));
-    dataset.splits.erase(kAll);
-  } else if (dataset.splits.size() > 1 && dataset.splits.contains(kAll)) {
-    dataset.splits[kTrain] = std::move(dataset.splits.extract(kAll).mapped());
+  if (dataset.splits.size() > 1 && dataset.splits.contains(kAll)) {
+    const char* name = dataset.splits.contains(kTrain) ? "other" : kTrain;
+    note("Images outside the named splits are written as '{}'.", name);
+    dataset.splits[name] = std::move(dataset.splits.extract(kAll).mapped());
   }
   give_up_what_it_lacks(dataset, writer);
   create_folder(folder);
