@@ -40,6 +40,7 @@ void Problems::settle() const {
   const std::vector<Problem> problems = sorted();
   const size_t errors = std::ranges::count_if(problems, &ProblemKind::is_error, &Problem::kind);
   std::vector<std::string> lines;
+  lines.reserve(kMostNamed + 1);
   for (size_t i = 0; i < std::min(errors, kMostNamed); ++i) lines.push_back(problems[i].message);
   if (errors > kMostNamed)
     lines.push_back(std::format("`boxwright data check` lists all {} errors.", errors));

@@ -62,8 +62,8 @@ struct Header {
       }
     }
     // Beside corners, or before the box, `width` is the image's.
-    if (!at[kRight] && !at[kBoxWidth] && at[kWidth] && plain[*at[kWidth]] == "width" &&
-        at[kWidth] > std::max(at[kLeft], at[kCentreX])) {
+    if (!at[kRight] && !at[kBoxWidth] && at[kWidth] > std::max(at[kLeft], at[kCentreX]) &&
+        plain[at[kWidth].value_or(0)] == "width") {
       std::swap(at[kBoxWidth], at[kWidth]);
       std::swap(at[kBoxHeight], at[kHeight]);
     }
