@@ -32,6 +32,8 @@ find_package(simdjson REQUIRED)
 find_package(Threads REQUIRED)
 find_package(Torch 2.10 REQUIRED)
 find_package(yaml-cpp REQUIRED)
+find_library(UTF8PROC_LIBRARY utf8proc REQUIRED)
+find_path(UTF8PROC_INCLUDE_DIR utf8proc.h REQUIRED)
 find_library(XXHASH_LIBRARY xxhash REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 

@@ -23,6 +23,7 @@ dependencies:
   - libarchive=3.8
   - openssl=3
   - xxhash=0.8
+  - libutf8proc=2
   - cli11=2
   - gtest=1.17
   - rapidcheck=2023.4

@@ -7,52 +7,18 @@ import argparse
 import json
 import os
 import statistics
-import subprocess
-import sys
 import tempfile
 import time
-import timeit
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-ROOT = Path(__file__).resolve().parents[1]
-BOXWRIGHT = ROOT / "build/bin/boxwright"
-PEERS = ROOT / ".envs/peers"
+from data_cases import compare_loaders, compare_opening
+from harness import BOXWRIGHT, install_peers, print_ratio, print_row, run, run_peer, seconds_of
+
 STEP_CASES = [
     ("classifier_mobilenetv2", "mobilenetv2_100", 16, 320),
     ("classifier_resnet18", "resnet18", 16, 224),
 ]
-
-
-def run(*command: object, env: dict[str, str] | None = None, cwd: Path | None = None) -> str:
-    words = [str(word) for word in command]
-    result = subprocess.run(words, capture_output=True, text=True, env=env, cwd=cwd)
-    if result.returncode != 0:
-        sys.exit(f"{' '.join(words)} failed:\n{result.stderr}")
-    return result.stdout
-
-
-def install_peers() -> None:
-    wanted = ROOT / "bench/requirements.txt"
-    installed = PEERS / "requirements.txt"
-    if installed.exists() and installed.read_text() == wanted.read_text():
-        return
-    print(f"Installing the peers into {PEERS}", file=sys.stderr)
-    run(sys.executable, "-m", "venv", "--clear", PEERS)
-    run(PEERS / "bin/python", "-m", "pip", "install", "--requirement", wanted)
-    installed.write_text(wanted.read_text())
-
-
-def run_peer(script: str, *arguments: object, cwd: Path | None = None) -> str:
-    # The peers get the allocator that Boxwright has.
-    tuning = {"LD_PRELOAD": str(ROOT / ".envs/build/lib/libtcmalloc_minimal.so")}
-    env = {**os.environ, **tuning, "YOLO_OFFLINE": "true"}
-    return run(PEERS / "bin/python", ROOT / "bench/peers" / script, *arguments, env=env, cwd=cwd)
-
-
-def print_row(*cells: str) -> None:
-    print(f"| {' | '.join(cells)} |", flush=True)
 
 
 def compare_steps(rounds: int) -> None:
@@ -67,7 +33,7 @@ def compare_steps(rounds: int) -> None:
         for key, unit in (("images_per_second", "images/s"), ("peak_rss_mb", "peak MB")):
             us, them = (statistics.median(one[key] for one in side) for side in (ours, theirs))
             case = f"{model}, {batch} x {size}, {ours[0]['precision']}"
-            print_row(case, unit, f"{us:.1f}", f"{them:.1f}", f"{us / them:.2f}")
+            print_ratio(case, unit, us, them)
 
 
 def compare_training(bccd: Path) -> None:
@@ -83,13 +49,8 @@ def compare_training(bccd: Path) -> None:
         scored = ([work / "ours"], ["--truth", bccd, "--detections", work / "detections.json"])
         us, them = (json.loads(run(BOXWRIGHT, "eval", *what, "--json"))["AP"] for what in scored)
     case = "BCCD from random weights, against YOLO11n"
-    ratio = our_seconds / their_seconds
-    print_row(case, "seconds", f"{our_seconds:.0f}", f"{their_seconds:.0f}", f"{ratio:.2f}")
-    print_row(case, "validation AP", f"{us:.3f}", f"{them:.3f}", f"{us / them:.2f}")
-
-
-def seconds_of(work: Callable[[], object], rounds: int) -> float:
-    return statistics.median(timeit.repeat(work, number=1, repeat=rounds))
+    print_ratio(case, "seconds", our_seconds, their_seconds, places=0)
+    print_ratio(case, "validation AP", us, them, places=3)
 
 
 def compare_prediction(model: Path, photos: Path, rounds: int) -> None:
@@ -113,13 +74,11 @@ def compare_prediction(model: Path, photos: Path, rounds: int) -> None:
         for peer, flags in (("a plain script", []), ("a script with a thread pool", ["--pool"])):
             them = len(images) / theirs(photos, *flags)
             case = f"predict, {len(images)} images, against {peer}"
-            print_row(case, "images/s", f"{us:.1f}", f"{them:.1f}", f"{us / them:.2f}")
+            print_ratio(case, "images/s", us, them)
         start_up = 1000 * seconds_of(lambda: run(BOXWRIGHT, "--version"), rounds)
         print_row("start-up", "ms", f"{start_up:.0f}", "", "")
         us, them = 1000 * ours(single), 1000 * theirs(single)
-        print_row(
-            "predict, one image", "ms, start to end", f"{us:.0f}", f"{them:.0f}", f"{us / them:.2f}"
-        )
+        print_ratio("predict, one image", "ms, start to end", us, them, places=0)
 
 
 def main() -> None:
@@ -129,6 +88,8 @@ def main() -> None:
     parser.add_argument(
         "--predict", type=Path, nargs=2, metavar=("RUN", "JPEGS"), help="time only predict"
     )
+    parser.add_argument("--opening", action="store_true", help="time only large COCO files")
+    parser.add_argument("--loader", type=Path, metavar="YOLO", help="time only the loader")
     args = parser.parse_args()
 
     install_peers()
@@ -136,6 +97,10 @@ def main() -> None:
     print("|---|---|---|---|---|")
     if args.predict:
         compare_prediction(args.predict[0], args.predict[1].resolve(), args.rounds)
+    elif args.opening:
+        compare_opening(args.rounds)
+    elif args.loader:
+        compare_loaders(args.loader.resolve(), args.rounds)
     else:
         compare_steps(args.rounds)
     if args.bccd:

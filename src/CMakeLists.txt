@@ -19,11 +19,11 @@ target_link_libraries(boxwright_generated PUBLIC protobuf::libprotobuf)
 target_compile_options(boxwright_generated PRIVATE -w)
 
 boxwright_library(core PUBLIC Threads::Threads nlohmann_json::nlohmann_json
-                  PRIVATE ${XXHASH_LIBRARY})
-target_include_directories(boxwright_core SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+                  PRIVATE ${UTF8PROC_LIBRARY} ${XXHASH_LIBRARY})
+target_include_directories(boxwright_core SYSTEM PRIVATE ${UTF8PROC_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})
 boxwright_library(config PUBLIC boxwright_core PRIVATE yaml-cpp::yaml-cpp)
 boxwright_library(data PUBLIC boxwright_config opencv_core opencv_imgproc opencv_imgcodecs
-                  PRIVATE absl::crc32c boxwright_generated pugixml::pugixml simdjson::simdjson
+                  PRIVATE absl::crc32c absl::flat_hash_map absl::strings boxwright_generated pugixml::pugixml simdjson::simdjson
                           yaml-cpp::yaml-cpp
                   EXCLUDE data/unpack.cpp data/unpack_absent.cpp)
 if(BOXWRIGHT_ARCHIVE)

@@ -13,6 +13,10 @@ add_test(NAME unit_tests COMMAND unit_tests)
 add_executable(network_probe network_probe.cpp)
 target_link_libraries(network_probe PRIVATE boxwright_engine)
 
+# Decodes an image, for the comparison with Pillow.
+add_executable(image_probe image_probe.cpp)
+target_link_libraries(image_probe PRIVATE boxwright_data)
+
 foreach(program unit_tests network_probe)
   target_precompile_headers(${program} REUSE_FROM boxwright_torch)
 endforeach()

@@ -23,6 +23,8 @@ constexpr auto kShorthands = std::to_array<Shorthand>({
      "A label_map.pbtxt, for data that lacks ids or names"},
     {"--rename", "data.rename", "OLD=NEW,...", "Classes to rename or merge"},
     {"--drop", "data.drop", "NAME,...", "Classes to leave out"},
+    {"--loader", "data.path", "DATA",
+     "Time the decoding and augmentation of this data set instead"},
     {"--weights", "model.weights", "SOURCE",
      "Starting weights: hf:OWNER/NAME, a file, a run, or none"},
     {"--epochs", "train.epochs", "N", "Passes over the training images"},
@@ -208,14 +210,17 @@ Action declare_config(CLI::App& command) {
 Action declare_bench(CLI::App& command) {
   const auto given = std::make_shared<BenchArguments>();
   add_shorthands(command, given->options, {"--model", "--batch", "--size", "--steps"});
-  command.get_option("--model")->required();
-  command
-      .add_option("--classes", given->classes,
-                  "80 for a detector and 1000 for a classifier, by default")
-      ->check(CLI::Range(1, 100000));
+  command.add_option("OPTION", given->options.overrides, "Any key.path=value")->type_name("");
+  auto* classes = command
+                      .add_option("--classes", given->classes,
+                                  "80 for a detector and 1000 for a classifier, by default")
+                      ->check(CLI::Range(1, 100000));
   add_runtime_flags(command, given->options);
   auto* json = command.add_flag("--json", given->json, "Print the figures as JSON");
-  command.add_flag("--profile", given->profile, "Print where a step's time went")->excludes(json);
+  auto* profile = command.add_flag("--profile", given->profile, "Print where a step's time went")
+                      ->excludes(json);
+  add_shorthands(command, given->options, {"--loader"});
+  command.get_option("--loader")->excludes(classes, profile);
   return [given] { return bench(*given); };
 }
 

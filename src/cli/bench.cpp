@@ -1,6 +1,7 @@
 #include <iostream>
 
 #include "cli/commands.h"
+#include "data/splits.h"
 #include "engine/benchmark.h"
 #include "report/json.h"
 #include "report/tables.h"
@@ -8,11 +9,17 @@
 namespace boxwright::cli {
 
 ExitStatus bench(const BenchArguments& arguments) {
-  RunOptions options(arguments.options.settings(), Task::detection);
+  const Settings settings = arguments.options.settings();
+  DataOptions data;
+  apply_group(settings, "data", data);
+  const auto source = data.path.empty() ? std::nullopt : std::optional(Source(data));
+  RunOptions options(settings, source ? source->task() : Task::detection);
   const Runtime runtime = start_runtime(options.runtime);
   const int classes =
       arguments.classes.value_or(options.model.task() == Task::detection ? 80 : 1000);
-  const BenchmarkResult result = run_benchmark(options, classes, runtime);
+  const BenchmarkResult result =
+      source ? time_loader(options, read_training_data(*source, data).train, runtime)
+             : run_benchmark(options, classes, runtime);
   if (arguments.json) {
     std::cout << to_line({{"images_per_second", result.images_per_second},
                           {"peak_rss_mb", result.peak_rss_mb},

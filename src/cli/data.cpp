@@ -33,8 +33,9 @@ struct ReadingOptions {
 ExitStatus check_data(const DataArguments& arguments) {
   ReadingOptions options(arguments.options);
   Problems problems;
-  const Dataset dataset = Source(options.data).read(problems);
-  Images measured = training_split(dataset);
+  const Dataset dataset = Source(options.data).with_outlines().read(problems);
+  const auto trained = dataset.splits.find(training_split_name(dataset));
+  Images measured = (trained != dataset.splits.end() ? trained : dataset.splits.begin())->second;
   std::erase_if(measured, [](const Image& image) { return box_of(image.size).empty(); });
   inspect(dataset, make_canvas(options.input, dataset.task, measured), problems);
 
@@ -47,7 +48,7 @@ ExitStatus check_data(const DataArguments& arguments) {
 ExitStatus convert_data(const DataArguments& arguments) {
   const Writer& writer = Writer::named(arguments.to);
   refuse_unless_empty(arguments.out);
-  Dataset dataset = Source(ReadingOptions(arguments.options).data).read();
+  Dataset dataset = Source(ReadingOptions(arguments.options).data).with_outlines().read();
   for (const std::string& folder : dataset.folders) refuse_inside(arguments.out, folder);
   convert(std::move(dataset), writer, arguments.out);
   note("Wrote the data set as {} to {}", writer.name, arguments.out);

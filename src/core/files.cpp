@@ -27,13 +27,13 @@ void write_bytes(const fs::path& file, std::string_view bytes, std::ios::openmod
   if (!stream) fail_to_write(file);
 }
 
-std::string read_bytes(const fs::path& file, size_t at_most, size_t offset, size_t spare) {
+}  // namespace
+
+std::string read_file(const fs::path& file, size_t at_most, size_t offset) {
   std::error_code error;
   const size_t size = fs::file_size(file, error);
   if (error) throw InputError("Cannot read {}: {}. Check the path.", file, error.message());
-  std::string bytes;
-  bytes.reserve(std::min(size, at_most) + spare);
-  bytes.resize(std::min(size, at_most));
+  std::string bytes(std::min(size - std::min(size, offset), at_most), '\0');
   std::ifstream stream(file, std::ios::binary);
   if (!stream.seekg(static_cast<std::streamoff>(offset)).read(bytes.data(), std::ssize(bytes))) {
     throw InputError("Cannot read {}: {}. Check its permissions.", file, last_system_error());
@@ -41,20 +41,19 @@ std::string read_bytes(const fs::path& file, size_t at_most, size_t offset, size
   return bytes;
 }
 
-}  // namespace
-
-std::string read_file(const fs::path& file, size_t at_most, size_t offset) {
-  return read_bytes(file, at_most, offset, 0);
+std::string read_text(const fs::path& file) {
+  const std::string text = read_file(file);
+  if (text.find('\0') != std::string::npos) refuse_as_not_text(file);
+  return std::string(without_byte_order_mark(text));
 }
 
-std::string read_text(const fs::path& file, size_t spare) {
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  std::string text = read_bytes(file, std::string::npos, 0, spare);
-  if (text.find('\0') != std::string::npos) {
-    throw InputError("{} is not UTF-8 text. Save it with the UTF-8 encoding.", file);
-  }
-  if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
-  return text;
+std::string_view without_byte_order_mark(std::string_view text) {
+  constexpr std::string_view kMark = "\xEF\xBB\xBF";
+  return text.substr(text.starts_with(kMark) ? kMark.size() : 0);
+}
+
+void refuse_as_not_text(const fs::path& file) {
+  throw InputError("{} is not UTF-8 text. Save it with the UTF-8 encoding.", file);
 }
 
 bool sync_to_disk(const fs::path& path) {

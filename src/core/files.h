@@ -15,8 +15,10 @@ namespace fs = std::filesystem;
 std::string read_file(const fs::path& file, size_t at_most = std::numeric_limits<size_t>::max(),
                       size_t offset = 0);
 
-// UTF-8 text, without its byte order mark. The string has capacity for `spare` more bytes.
-std::string read_text(const fs::path& file, size_t spare = 0);
+// UTF-8 text, without its byte order mark.
+std::string read_text(const fs::path& file);
+std::string_view without_byte_order_mark(std::string_view text);
+[[noreturn]] void refuse_as_not_text(const fs::path& file);
 
 // A file that is written under a hidden name, and takes its place only when it is whole. Readers
 // see the old file or the new one, even after a power cut.

@@ -2,11 +2,13 @@
 
 #include <fnmatch.h>
 
+#include <utf8proc.h>
 #include <algorithm>
 #include <cctype>
 #include <charconv>
 #include <cmath>
 #include <format>
+#include <memory>
 #include <numeric>
 
 namespace boxwright {
@@ -34,6 +36,15 @@ size_t edit_distance(std::string_view from, std::string_view to) {
     }
   }
   return row.back();
+}
+
+std::optional<std::string> mapped(std::string_view text, int options) {
+  utf8proc_uint8_t* bytes = nullptr;
+  const auto length =
+      utf8proc_map(reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &bytes,
+                   static_cast<utf8proc_option_t>(options));
+  const std::unique_ptr<utf8proc_uint8_t, void (*)(void*)> owner(bytes, std::free);
+  return length < 0 ? std::nullopt : std::optional(std::string(bytes, bytes + length));
 }
 
 }  // namespace
@@ -94,6 +105,15 @@ std::vector<std::string> lines_of(std::string_view text) {
 std::string count_of(size_t count, std::string_view noun) {
   const std::string_view plural = noun.ends_with('s') || noun.ends_with('x') ? "es" : "s";
   return std::format("{} {}{}", count, noun, count == 1 ? "" : plural);
+}
+
+std::optional<std::string> composed(std::string_view text) {
+  return mapped(text, UTF8PROC_COMPOSE);
+}
+
+std::string folded(std::string_view text) {
+  return mapped(text, UTF8PROC_COMPOSE | UTF8PROC_COMPAT | UTF8PROC_CASEFOLD | UTF8PROC_IGNORE)
+      .value_or("");
 }
 
 std::optional<double> parse_number(std::string_view text) {

@@ -10,6 +10,11 @@
 namespace boxwright {
 
 std::string lowercase(std::string_view text);
+// Unicode's NFC, so that an accent is the same however a system stores it. Empty unless it is
+// UTF-8.
+std::optional<std::string> composed(std::string_view text);
+// Also without letter case, full-width forms and invisible characters.
+std::string folded(std::string_view text);
 std::string_view trim(std::string_view text);
 
 // The non-empty runs between any of the separators.

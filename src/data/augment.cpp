@@ -4,6 +4,7 @@
 #include <numbers>
 #include <opencv2/core.hpp>
 #include <opencv2/imgproc.hpp>
+#include "data/placement.h"
 
 namespace boxwright {
 namespace {
@@ -31,28 +32,11 @@ double random_start(int region_start, int region_length, double length, double s
          random.uniform(std::min(slack, 0.0) - margin, std::max(slack, 0.0) + margin);
 }
 
-void paint(const cv::Mat& image, const Box& place, bool mirrored, const cv::Rect& region,
-           cv::Mat& pixels) {
-  // From the region's pixel centres to the image's.
-  const double step_x = image.cols / place.width;
-  const double step_y = image.rows / place.height;
-  const double first_x = (region.x + 0.5 - place.x) * step_x;
-  const double first_y = (region.y + 0.5 - place.y) * step_y;
-  const cv::Matx23d to_image(mirrored ? -step_x : step_x, 0,
-                             (mirrored ? image.cols - first_x : first_x) - 0.5, 0, step_y,
-                             first_y - 0.5);
-  cv::Mat target = pixels(region);
-  cv::warpAffine(image, target, to_image, target.size(), cv::INTER_LINEAR | cv::WARP_INVERSE_MAP,
-                 cv::BORDER_CONSTANT, cv::Scalar::all(Canvas::kGrey));
-}
-
-void add_visible_objects(const Image& image, const Box& place, bool mirrored,
-                         const cv::Rect2d& region, std::vector<Object>& objects) {
+void add_visible_objects(const Image& image, const Placement& placement, const cv::Rect2d& region,
+                         std::vector<Object>& objects) {
   constexpr double kLeastVisibleShare = 0.2;
   for (Object object : image.objects) {
-    Box box = object.box.scaled(place.width / image.size.width, place.height / image.size.height);
-    box.x = place.x + (mirrored ? place.width - box.right() : box.x);
-    box.y += place.y;
+    const Box box = placement.placed(object.box, image.size);
     object.box = intersection(box, {region.x, region.y, region.width, region.height});
     if (object.box.empty()) continue;
     // A sliver is neither a fair example nor background, so it is ignored as a crowd is.
@@ -79,10 +63,11 @@ void AugmentOptions::describe(Schema& schema) {
 }
 
 Augmenter::Augmenter(std::span<const Image> images, const Canvas& canvas,
-                     const AugmentOptions& options, size_t cache_bytes)
+                     const AugmentOptions& options, uint64_t seed, size_t cache_bytes)
     : images_(images),
       canvas_(canvas),
       options_(options),
+      random_(seed),
       cache_(
           images,
           [canvas, zoom = options.zoom](Size image) {
@@ -92,7 +77,18 @@ Augmenter::Augmenter(std::span<const Image> images, const Canvas& canvas,
           },
           cache_bytes) {}
 
-Picture Augmenter::draw(size_t index, double progress, Random random, cv::Mat& pixels) {
+size_t Augmenter::image_at(size_t position) const {
+  const Random order = random_.fork("order").fork(position / images_.size());
+  return order.shuffled(position % images_.size(), images_.size());
+}
+
+size_t Augmenter::partner_of(size_t position, Random& random) const {
+  return image_at(std::max(position, kRecentImages) - 1 - random.below(kRecentImages));
+}
+
+Picture Augmenter::draw(size_t position, double progress, cv::Mat& pixels) {
+  Random random = random_.fork("augment").fork(position);
+  size_t index = image_at(position);
   const auto [width, height] = canvas_.size;
   Picture picture;
   if (options_.task == Task::detection && progress < options_.mosaic_until &&
@@ -103,7 +99,7 @@ Picture Augmenter::draw(size_t index, double progress, Random random, cv::Mat& p
          {cv::Rect(0, 0, x, y), cv::Rect(x, 0, width - x, y), cv::Rect(0, y, x, height - y),
           cv::Rect(x, y, width - x, height - y)}) {
       draw_part(index, region, random, pixels, picture);
-      index = random.below(images_.size());
+      index = partner_of(position, random);
     }
   } else {
     draw_part(index, {0, 0, width, height}, random, pixels, picture);
@@ -119,9 +115,9 @@ void Augmenter::draw_part(size_t index, const cv::Rect& region, Random& random, 
   Box place = box_of(canvas_.placed_size(image.size)).scaled(zoom, zoom);
   place.x = random_start(region.x, region.width, place.width, options_.shift, random);
   place.y = random_start(region.y, region.height, place.height, options_.shift, random);
-  const bool mirrored = random.chance(options_.flip);
-  paint(cache_.pixels_of(index), place, mirrored, region, pixels);
-  add_visible_objects(image, place, mirrored, region, picture.objects);
+  Placement placement{place, random.chance(options_.flip)};
+  placement.paint(cache_.pixels_of(index), region, pixels);
+  add_visible_objects(image, placement, region, picture.objects);
   picture.sources.push_back(index);
 }
 

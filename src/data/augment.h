@@ -26,23 +26,28 @@ struct Picture {
   std::vector<size_t> sources;  // The images that it is made of.
 };
 
-// Draws training pictures. A picture depends only on the arguments of `draw`.
+// Draws a run's pictures, in which epochs run on into each other. A picture depends only on the
+// seed and the arguments of `draw`.
 class Augmenter {
  public:
   Augmenter(std::span<const Image> images, const Canvas& canvas, const AugmentOptions& options,
-            size_t cache_bytes);
+            uint64_t seed, size_t cache_bytes);
 
   // Fills `pixels`, which has the canvas's size, and returns what is on it. `progress` is the
   // share of the run that is done. Safe on any thread.
-  Picture draw(size_t index, double progress, Random random, cv::Mat& pixels);
+  Picture draw(size_t position, double progress, cv::Mat& pixels);
 
  private:
+  size_t image_at(size_t position) const;
+  // Of a recent image, which is likely to be decoded already.
+  size_t partner_of(size_t position, Random& random) const;
   void draw_part(size_t index, const cv::Rect& region, Random& random, cv::Mat& pixels,
                  Picture& picture);
 
   std::span<const Image> images_;
   Canvas canvas_;
   AugmentOptions options_;
+  Random random_;
   ImageCache cache_;
 };
 

@@ -12,13 +12,15 @@
 namespace boxwright {
 namespace {
 
-size_t index_of(const std::vector<Class>& classes, std::string_view name, std::string_view option) {
-  const auto found = std::ranges::find(classes, name, &Class::name);
-  if (found == classes.end()) {
-    throw InputError("{}: the data has no class '{}'. Did you mean {}?", option, name,
-                     nearest_name(name, names_of(classes)));
-  }
-  return found - classes.begin();
+void require_name(const std::string& name, std::span<const std::string> names,
+                  std::string_view option) {
+  if (std::ranges::count(names, name) > 0) return;
+  throw InputError("{}: the data has no class '{}'. Did you mean {}?", option, name,
+                   nearest_name(name, names));
+}
+
+std::string as_class_name(std::string_view text) {
+  return composed(trim(text)).value_or(std::string(text));
 }
 
 }  // namespace
@@ -56,16 +58,32 @@ Dataset merge(std::vector<Dataset> all) {
   return whole;
 }
 
-void edit_classes(Dataset& dataset, std::span<const std::string> renamings,
-                  std::span<const std::string> dropped) {
-  if (renamings.empty() && dropped.empty()) return;
-  std::vector<Class> renamed = dataset.classes;
+ClassEdits::ClassEdits(std::span<const std::string> renamings,
+                       std::span<const std::string> dropped) {
   for (const std::string& renaming : renamings) {
     const auto sides = split(renaming, "=");
     if (sides.size() != 2 || trim(sides[1]).empty())
       throw InputError("data.rename has '{}'. Write it as OLD=NEW.", renaming);
-    renamed[index_of(dataset.classes, trim(sides[0]), "data.rename")].name = trim(sides[1]);
+    new_names_[as_class_name(sides[0])] = as_class_name(sides[1]);
   }
+  std::ranges::transform(dropped, std::back_inserter(dropped_), as_class_name);
+}
+
+std::string ClassEdits::new_name(const std::string& name) const {
+  return new_names_.contains(name) ? new_names_.at(name) : name;
+}
+
+void ClassEdits::check(std::vector<std::string> names) const {
+  for (const auto& [before, after] : new_names_) require_name(before, names, "data.rename");
+  for (std::string& name : names) name = new_name(name);
+  for (const std::string& name : dropped_) require_name(name, names, "data.drop");
+}
+
+void ClassEdits::apply(Dataset& dataset) const {
+  dataset.names_as_read = names_of(dataset.classes);
+  if (new_names_.empty() && dropped_.empty()) return;
+  std::vector<Class> renamed = dataset.classes;
+  for (Class& item : renamed) item.name = new_name(item.name);
   // Of classes that merge, the one that already had the name keeps its id.
   std::vector<Class> kept;
   for (const Class& item : renamed) {
@@ -76,10 +94,9 @@ void edit_classes(Dataset& dataset, std::span<const std::string> renamings,
       *same = item;
     }
   }
-  for (const std::string& name : dropped) {
-    if (kept.size() == 1) throw InputError("data.drop leaves no class. Keep at least one.");
-    kept.erase(kept.begin() + static_cast<ptrdiff_t>(index_of(kept, name, "data.drop")));
-  }
+  std::erase_if(kept,
+                [&](const Class& item) { return std::ranges::count(dropped_, item.name) > 0; });
+  if (kept.empty()) throw InputError("data.drop leaves no class. Keep at least one.");
   for (auto& [name, images] : dataset.splits) relabel(images, dataset.task, renamed, kept);
   dataset.classes = std::move(kept);
 }

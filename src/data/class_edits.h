@@ -10,8 +10,21 @@ namespace boxwright {
 // split, the images of those without splits join it.
 Dataset merge(std::vector<Dataset> all);
 
-// `renamings` are each "OLD=NEW". Dropping comes second, and so goes by the new names.
-void edit_classes(Dataset& dataset, std::span<const std::string> renamings,
-                  std::span<const std::string> dropped);
+// What `data.rename` and `data.drop` ask for. Dropping comes second, and so goes by the new names.
+class ClassEdits {
+ public:
+  // Each renaming is "OLD=NEW".
+  ClassEdits(std::span<const std::string> renamings, std::span<const std::string> dropped);
+
+  // Throws at an edit of a class that is not among the names, which are those of all the data.
+  void check(std::vector<std::string> names) const;
+  void apply(Dataset& dataset) const;
+
+ private:
+  std::string new_name(const std::string& name) const;
+
+  std::map<std::string, std::string> new_names_;
+  std::vector<std::string> dropped_;
+};
 
 }  // namespace boxwright

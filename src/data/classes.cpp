@@ -1,7 +1,5 @@
 #include "data/classes.h"
 
-#include <simdjson.h>
-
 #include <algorithm>
 #include <set>
 
@@ -16,10 +14,14 @@ namespace {
 void note_lookalikes(std::span<const Class> classes) {
   std::unordered_map<std::string, std::string> first_spelling;
   for (const Class& item : classes) {
-    const auto [first, is_new] = first_spelling.emplace(lowercase(item.name), item.name);
-    if (is_new) continue;
-    note("The classes '{}' and '{}' differ only in letter case. If they are one, spell them alike.",
-         first->second, item.name);
+    std::string plain = folded(item.name);
+    plain.erase(plain.find_last_not_of(" .,;:") + 1);
+    const auto [first, is_new] = first_spelling.emplace(plain, item.name);
+    if (is_new || plain.empty()) continue;
+    note(
+        "The classes '{}' and '{}' differ only in letter case, width or a mark at the end. If they "
+        "are one, merge them with --rename.",
+        first->second, item.name);
   }
 }
 
@@ -34,15 +36,17 @@ std::vector<std::string> names_missing(std::span<const Class> wanted, std::span<
 }  // namespace
 
 int ClassTable::label_of(std::string_view name, std::optional<int64_t> id) {
-  const auto [entry, is_new] = labels_.emplace(trim(name), static_cast<int>(classes_.size()));
+  const std::string as_written(trim(name));
+  if (const auto known = labels_.find(as_written); known != labels_.end()) return known->second;
+  const std::optional<std::string> standard = composed(as_written);
+  if (!standard)
+    throw InputError("The class name '{}' is not UTF-8 text. Save or rename it in UTF-8.", name);
+  const auto [entry, is_new] = labels_.emplace(*standard, static_cast<int>(classes_.size()));
   if (is_new) {
-    if (!simdjson::validate_utf8(name)) {
-      throw InputError("The class name '{}' is not UTF-8 text. Save or rename it in UTF-8.", name);
-    }
-    classes_.push_back({entry->first, id.value_or(0)});
+    classes_.push_back({*standard, id.value_or(0)});
     has_ids_ = has_ids_ && id.has_value();
   }
-  return entry->second;
+  return labels_.emplace(as_written, entry->second).first->second;
 }
 
 void ClassTable::finish(Dataset& dataset) const {

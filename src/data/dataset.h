@@ -6,9 +6,12 @@
 #include <string>
 #include <vector>
 
+#include <memory>
 #include "core/box.h"
 
 namespace boxwright {
+
+struct Outline;
 
 enum class Task : uint8_t { detection, classification };
 
@@ -28,7 +31,8 @@ struct Object {
   double area = 0;  // Of its outline, where the data gives one. It decides small, medium or large.
   int label = 0;    // An index into the classes.
   bool crowd = false;
-  bool difficult = false;  // Only VOC's metrics leave it out.
+  bool difficult = false;                  // Only VOC's metrics leave it out.
+  std::shared_ptr<const Outline> outline;  // Null for a plain box.
 };
 
 struct Image {
@@ -53,8 +57,9 @@ struct Dataset {
   std::map<std::string, Images> splits;
   std::vector<std::string> folders;  // Where it lies, and so where nothing may be written.
   bool has_own_ids = false;
-  bool has_outlines = false;  // The files do. Only their boxes are read.
+  bool has_outlines = false;  // Its files do, even if they were not asked for.
   std::string format;
+  std::vector<std::string> names_as_read;  // Before classes were renamed and dropped.
 };
 
 struct Detection {

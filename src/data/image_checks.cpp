@@ -20,17 +20,44 @@ std::set<std::string> files_with_errors(const Problems& problems) {
   return files;
 }
 
+Outline scaled_to(Size frame, Outline outline) {
+  for (Polygon& polygon : outline.polygons) {
+    for (size_t i = 0; i < polygon.size(); ++i)
+      polygon[i] *= i % 2 == 0 ? frame.width : frame.height;
+  }
+  return outline;
+}
+
+void check_mask_sizes(const Image& image, Size frame, Problems& problems) {
+  for (const Object& object : image.objects) {
+    if (!object.outline) continue;
+    for (const auto& [mask, is_whole, left, top] : object.outline->patches) {
+      if (!is_whole || mask.size == frame) continue;
+      problems.add(
+          kSizeMismatch, image.file,
+          std::format("{} is {} x {}, but a mask of it is {} x {}. Export the masks again.",
+                      image.file, frame.width, frame.height, mask.size.width, mask.size.height));
+      return;
+    }
+  }
+}
+
 void move_to_upright_pixels(Image& image, bool has_relative_boxes, Problems& problems) {
   const ImageHeader header = probe_image(image.file);
   const Size stated = std::exchange(image.size, header.upright());
   const bool is_on_stored_pixels = stated == header.stored && stated != image.size;
   const Size frame = is_on_stored_pixels ? header.stored : image.size;
+  check_mask_sizes(image, frame, problems);
   for (Object& object : image.objects) {
     if (has_relative_boxes) {
       object.box = object.box.scaled(frame.width, frame.height);
       object.area = object.box.area();
     }
     if (is_on_stored_pixels) object.box = header.turned_upright(object.box);
+    if (object.outline && has_relative_boxes)
+      object.outline = std::make_shared<Outline>(scaled_to(frame, *object.outline));
+    if (object.outline && is_on_stored_pixels)
+      object.outline = std::make_shared<Outline>(header.turned_upright(*object.outline));
   }
   if (has_relative_boxes || box_of(stated).empty() || stated == frame || image.objects.empty())
     return;

@@ -12,11 +12,10 @@ namespace boxwright {
 namespace {
 
 void check_pixel_limit(const std::string& file, Size size) {
-  constexpr double kMaxMegapixels = 250;
-  if (box_of(size).area() > kMaxMegapixels * 1e6) {
+  if (box_of(size).area() > kMostPixels) {
     throw InputError(
         "{} is {} x {}, over the limit of {} megapixels. Shrink it or cut it in tiles.", file,
-        size.width, size.height, kMaxMegapixels);
+        size.width, size.height, kMostPixels / 1e6);
   }
 }
 
@@ -57,8 +56,30 @@ Box ImageHeader::turned_upright(const Box& box) const {
   return turned;
 }
 
+Outline ImageHeader::turned_upright(Outline outline) const {
+  for (Polygon& polygon : outline.polygons) {
+    for (size_t i = 0; i < polygon.size(); i += 2) {
+      const Box point = turned_upright(Box{polygon[i], polygon[i + 1], 0, 0});
+      polygon[i] = point.x;
+      polygon[i + 1] = point.y;
+    }
+  }
+  if (outline.patches.empty()) return outline;
+  outline.patches = {
+      {mask_of(turned_upright(pixels_of(Outline{{}, outline.patches}.mask(stored))))}};
+  return outline;
+}
+
+cv::Mat ImageHeader::turned_upright(cv::Mat pixels) const {
+  if (orientation >= 5) pixels = cv::Mat(pixels.t());
+  const Box corner = turned_upright(Box());
+  if (corner.x > 0) cv::flip(pixels, pixels, 1);
+  if (corner.y > 0) cv::flip(pixels, pixels, 0);
+  return pixels;
+}
+
 ImageHeader probe_image(const std::string& file) {
-  for (const size_t length : {size_t{4} << 10U, size_t{1} << 20U}) {
+  for (const size_t length : {size_t{4} << 10U, size_t{1} << 20U, size_t{1} << 30U}) {
     if (const auto header = parse_image_header(read_image_bytes(file, length))) {
       check_pixel_limit(file, header->stored);
       return *header;
@@ -75,11 +96,12 @@ cv::Mat decode_image(const std::string& file) {
 cv::Mat decode_image(const std::string& file, Size enough) {
   std::string bytes = read_image_bytes(file);
   int flags = cv::IMREAD_COLOR_RGB;
-  if (const auto header = parse_image_header(bytes)) {
-    check_pixel_limit(file, header->stored);
-    if (bytes.starts_with("\xFF\xD8")) flags += reduction_flag(header->upright(), enough);
-  }
-  return decode_bytes(file, bytes, flags);
+  const std::optional<ImageHeader> header = parse_image_header(bytes);
+  if (!header) return decode_bytes(file, bytes, flags);
+  check_pixel_limit(file, header->stored);
+  if (bytes.starts_with("\xFF\xD8")) flags += reduction_flag(header->upright(), enough);
+  // OpenCV misses some orientations, and pixels must turn exactly when their labels do.
+  return header->turned_upright(decode_bytes(file, bytes, flags + cv::IMREAD_IGNORE_ORIENTATION));
 }
 
 std::string encode_image(const std::string& extension, const cv::Mat& rgb, int jpeg_quality) {

@@ -4,8 +4,11 @@
 #include <string>
 
 #include "core/box.h"
+#include "data/outline.h"
 
 namespace boxwright {
+
+constexpr double kMostPixels = 250e6;
 
 struct ImageHeader {
   Size stored;
@@ -14,6 +17,8 @@ struct ImageHeader {
   Size upright() const { return orientation >= 5 ? Size{stored.height, stored.width} : stored; }
   // Where a box on the stored pixels lies in the upright image.
   Box turned_upright(const Box& box) const;
+  Outline turned_upright(Outline outline) const;
+  cv::Mat turned_upright(cv::Mat pixels) const;  // It may change them.
 };
 
 // Decodes no pixels of a JPEG or a PNG.

@@ -7,6 +7,8 @@ namespace {
 
 using namespace std::string_view_literals;
 
+constexpr std::string_view kExif = "Exif\0\0"sv;
+
 // Bytes past the end read as zeros.
 uint32_t number_at(std::string_view bytes, size_t offset, size_t width, bool big_endian = true) {
   uint32_t value = 0;
@@ -32,7 +34,6 @@ int exif_orientation(std::string_view tiff) {
 }
 
 std::optional<ImageHeader> parse_jpeg(std::string_view bytes) {
-  constexpr std::string_view kExif = "Exif\0\0"sv;
   std::optional<int> orientation;
   for (size_t at = 2; at + 9 <= bytes.size() && number_at(bytes, at, 1) == 0xFF;) {
     const uint32_t marker = number_at(bytes, at + 1, 1);
@@ -65,12 +66,28 @@ ImageHeader parse_png(std::string_view bytes) {
   return header;
 }
 
+// Only the extended form can have an orientation, which comes after the pixels.
+std::optional<ImageHeader> parse_webp(std::string_view bytes) {
+  const auto number = [&](size_t offset, size_t width) {
+    return number_at(bytes, offset, width, /*big_endian=*/false);
+  };
+  if (bytes.size() < size_t{8} + number(4, 4)) return std::nullopt;
+  ImageHeader header{{static_cast<int>(number(24, 3) + 1), static_cast<int>(number(27, 3) + 1)}};
+  for (size_t at = 12; at + 8 < bytes.size(); at += 8 + (size_t{number(at + 4, 4)} + 1) / 2 * 2) {
+    if (bytes.substr(at, 4) != "EXIF") continue;
+    const std::string_view exif = bytes.substr(at + 8);
+    header.orientation = exif_orientation(exif.substr(exif.starts_with(kExif) ? kExif.size() : 0));
+  }
+  return header;
+}
+
 }  // namespace
 
 std::optional<ImageHeader> parse_image_header(std::string_view bytes) {
   std::optional<ImageHeader> header;
   if (bytes.starts_with("\xFF\xD8")) header = parse_jpeg(bytes);
   if (bytes.starts_with("\x89PNG")) header = parse_png(bytes);
+  if (bytes.starts_with("RIFF") && bytes.find("WEBPVP8X") == 8) header = parse_webp(bytes);
   return header && !box_of(header->stored).empty() ? header : std::nullopt;
 }
 

@@ -7,7 +7,8 @@
 
 namespace boxwright {
 
-// From the start of a JPEG or a PNG. Empty for other formats, or if the bytes end too soon.
+// From the start of a JPEG or a PNG, or a whole WebP. Empty for other formats, or if the bytes end
+// too soon.
 std::optional<ImageHeader> parse_image_header(std::string_view bytes);
 
 }  // namespace boxwright

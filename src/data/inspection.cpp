@@ -37,7 +37,7 @@ void check_classes(const Dataset& dataset, Problems& problems) {
   const std::string& root = dataset.folders.back();
   for (const auto& [split, images] : dataset.splits) {
     const auto counts = count_classes(dataset.task, images, dataset.classes.size());
-    const bool is_trained_on = &images == &training_split(dataset);
+    const bool is_trained_on = split == training_split_name(dataset);
     if (is_trained_on) check_wholly_crowd(counts, dataset.classes, problems);
     for (size_t label = 0; const Class& item : dataset.classes) {
       const size_t count = counts[label++].examples;
@@ -95,11 +95,9 @@ void check_wholly_crowd(std::span<const ClassCount> counts, std::span<const Clas
   }
 }
 
-const Images& training_split(const Dataset& dataset) {
-  for (const char* name : {kTrain, kAll}) {
-    if (dataset.splits.contains(name)) return dataset.splits.at(name);
-  }
-  return dataset.splits.begin()->second;
+std::string training_split_name(const Dataset& dataset) {
+  if (dataset.splits.size() == 1) return dataset.splits.begin()->first;
+  return dataset.splits.contains(kTrain) ? kTrain : kAll;
 }
 
 void inspect(const Dataset& dataset, const Canvas& canvas, Problems& problems) {

@@ -25,7 +25,7 @@ void check_wholly_crowd(std::span<const ClassCount> counts, std::span<const Clas
 // that are too small to see on the canvas.
 void inspect(const Dataset& dataset, const Canvas& canvas, Problems& problems);
 
-// The split that training would use.
-const Images& training_split(const Dataset& dataset);
+// The split that training would use. A set of only validation and test images lacks it.
+std::string training_split_name(const Dataset& dataset);
 
 }  // namespace boxwright

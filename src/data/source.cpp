@@ -201,12 +201,20 @@ Dataset Source::Part::read(Problems& problems) const {
   return dataset;
 }
 
+Source& Source::with_outlines() {
+  for (Part& part : parts_) part.location.needs_outlines = true;
+  return *this;
+}
+
 Dataset Source::read(Problems& problems) const {
   std::vector<Dataset> all;
   all.reserve(parts_.size());
   for (const Part& part : parts_) all.push_back(part.read(problems));
   Dataset dataset = merge(std::move(all));
-  edit_classes(dataset, options_.rename, options_.drop);
+  const ClassEdits edits(options_.rename, options_.drop);
+  edits.apply(dataset);
+  // With a separate validation set, a name need be in only one of the two.
+  if (options_.val.empty()) edits.check(dataset.names_as_read);
   if (options_.crowds == DataOptions::Crowds::train) {
     for (auto& [name, images] : dataset.splits) {
       for (Image& image : images) {

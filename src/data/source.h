@@ -31,6 +31,8 @@ class Source {
   explicit Source(DataOptions options, Use use = Use::with_images);
 
   Task task() const { return parts_[0].format->task; }
+  // Makes `read` give every outline, which can take several times as long.
+  Source& with_outlines();
 
   // Merges them by class name. Throws if anything is wrong that cannot be put right.
   // With labels only, a COCO file is taken as written, and its images need not exist.

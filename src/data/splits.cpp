@@ -7,6 +7,7 @@
 #include "core/log.h"
 
 #include "core/text.h"
+#include "data/class_edits.h"
 #include "data/classes.h"
 #include "data/image_checks.h"
 #include "data/inspection.h"
@@ -63,8 +64,7 @@ std::string split_names(const Dataset& dataset) {
 
 // Empty if the data set has only validation and test images.
 Images take_training_images(Dataset& dataset) {
-  if (dataset.splits.size() == 1) return take(dataset, dataset.splits.begin()->first);
-  return take(dataset, dataset.splits.contains(kTrain) ? kTrain : kAll);
+  return take(dataset, training_split_name(dataset));
 }
 
 // A folder such as test/unknown is no class.
@@ -81,7 +81,10 @@ void take_validation_images(TrainingData& data, Dataset dataset, const DataOptio
   if (options.val.empty()) {
     data.val = take(dataset, kVal);
   } else {
+    std::vector<std::string> names = std::move(dataset.names_as_read);
     dataset = Source(options.for_val()).read();
+    std::ranges::copy(dataset.names_as_read, std::back_inserter(names));
+    ClassEdits(options.rename, options.drop).check(names);
     if (dataset.task != data.task ||
         (dataset.splits.size() > 1 && !dataset.splits.contains(kVal))) {
       throw InputError(

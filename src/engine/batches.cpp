@@ -41,8 +41,8 @@ TrainingBatches::TrainingBatches(const Images& images, const RunOptions& options
                                  int64_t first_step, int threads)
     : images_(images),
       plan_(plan),
-      random_(options.train.seed),
-      augmenter_(images, plan.canvas, options.augment,
+
+      augmenter_(images, plan.canvas, options.augment, options.train.seed,
                  static_cast<size_t>(options.data.cache_mb) << 20U),
       prefetcher_(threads, [this, planned = first_step]() mutable -> Prefetcher<StepData>::Task {
         if (planned == plan_.steps) return {};
@@ -62,14 +62,11 @@ void TrainingBatches::add_part(size_t step, StepData& data) {
   std::vector<int64_t> labels;
   for (int slot = 0; slot < count; ++slot) {
     const size_t position = step * plan_.batch + data.parts.size() * count + slot;
-    const Random order = random_.fork("order").fork(position / images_.size());
-    const size_t index = order.shuffled(position % images_.size(), images_.size());
     cv::Mat pixels = pixels_in(pictures[slot]);
-    Picture picture =
-        augmenter_.draw(index, progress, random_.fork("augment").fork(position), pixels);
+    Picture picture = augmenter_.draw(position, progress, pixels);
     std::ranges::copy(picture.sources, std::back_inserter(data.images));
     objects.push_back(std::move(picture.objects));
-    labels.push_back(images_[index].label);
+    labels.push_back(images_[picture.sources[0]].label);
   }
   data.parts.push_back({pictures, make_targets(objects, labels)});
 }

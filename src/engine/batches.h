@@ -15,8 +15,7 @@ struct StepData {
   std::vector<size_t> images;  // All that went into them.
 };
 
-// A run's batches from a step on, made ahead on other threads. Epochs run on into each other, so
-// every batch is full. A picture is a function of the seed and its position in the run.
+// A run's batches from a step on, made ahead on other threads. Every batch is full.
 class TrainingBatches {
  public:
   TrainingBatches(const Images& images, const RunOptions& options, const Plan& plan,
@@ -29,7 +28,7 @@ class TrainingBatches {
 
   const Images& images_;
   Plan plan_;
-  Random random_;
+
   Augmenter augmenter_;
   Prefetcher<StepData> prefetcher_;
 };

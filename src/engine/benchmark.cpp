@@ -5,6 +5,7 @@
 #include "core/error.h"
 #include "core/log.h"
 #include "core/stopwatch.h"
+#include "core/text.h"
 #include "engine/batches.h"
 #include "engine/learner.h"
 
@@ -28,6 +29,12 @@ Batch generate_batch(int images, int size, int classes) {
     }
   }
   return {pixels, make_targets(objects, labels)};
+}
+
+double peak_megabytes() {
+  rusage usage{};
+  ::getrusage(RUSAGE_SELF, &usage);
+  return static_cast<double>(usage.ru_maxrss) / 1024;
 }
 
 }  // namespace
@@ -56,9 +63,22 @@ BenchmarkResult run_benchmark(RunOptions options, int classes, const Runtime& ru
   }
   std::ranges::sort(seconds);
   const double median = (seconds[(steps - 1) / 2] + seconds[steps / 2]) / 2;
-  rusage usage{};
-  ::getrusage(RUSAGE_SELF, &usage);
-  return {images / median, static_cast<double>(usage.ru_maxrss) / 1024, steps, laps};
+  return {images / median, peak_megabytes(), steps, laps};
+}
+
+BenchmarkResult time_loader(RunOptions options, const Images& images, const Runtime& runtime) {
+  const int steps = options.train.steps.value_or(100);
+  Plan plan = make_plan(options, images);
+  // The first mosaics wait for images that later ones find decoded.
+  const int warm_up_steps = static_cast<int>(kRecentImages) / plan.batch + 1;
+  plan.steps = warm_up_steps + steps;
+  note("Timing the loader on {} batches of {} at {} x {}, with {}", steps, plan.batch,
+       plan.canvas.size.width, plan.canvas.size.height, count_of(runtime.loader_threads, "thread"));
+  TrainingBatches batches(images, options, plan, /*first_step=*/0, runtime.loader_threads);
+  for (int step = 0; step < warm_up_steps; ++step) batches.next();
+  const Stopwatch stopwatch;
+  for (int step = 0; step < steps; ++step) batches.next();
+  return {steps * plan.batch / stopwatch.seconds(), peak_megabytes(), steps};
 }
 
 }  // namespace boxwright

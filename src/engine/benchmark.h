@@ -15,4 +15,7 @@ struct BenchmarkResult {
 // Times whole training steps from random weights, on one generated batch.
 BenchmarkResult run_benchmark(RunOptions options, int classes, const Runtime& runtime);
 
+// Times the decoding and augmentation of the training images, without a network.
+BenchmarkResult time_loader(RunOptions options, const Images& images, const Runtime& runtime);
+
 }  // namespace boxwright

@@ -31,7 +31,9 @@ ModelInfo from_metadata(Metadata& metadata, const fs::path& file) {
   }
   ModelInfo info{ModelOptions(settings, Task::detection)};
   apply_group(settings, "model", info.options);
-  for (const json& item : part("classes")) info.classes.push_back({item.at("name"), item.at("id")});
+  for (const json& item : part("classes"))
+    info.classes.push_back(
+        {composed(item.at("name").get<std::string>()).value_or(""), item.at("id")});
   const json preprocessing = part("preprocessing");
   info.canvas = {
       {preprocessing.at("width"), preprocessing.at("height")},

@@ -59,18 +59,18 @@ std::vector<Illustration> illustrate_inputs(const RunView& run) {
   constexpr size_t kPictures = 8;
   const Images& images = run.data.train;
   const Size size = run.plan.canvas.size;
-  Augmenter augmenter(images, run.plan.canvas, run.options.augment, /*cache_bytes=*/0);
+  Augmenter augmenter(images, run.plan.canvas, run.options.augment, run.options.train.seed,
+                      /*cache_bytes=*/0);
   std::vector<Illustration> pictures;
   for (size_t i = 0; i < kPictures; ++i) {
-    const size_t index = i * images.size() / kPictures;
     Illustration picture{cv::Mat(size.height, size.width, CV_8UC3)};
-    const Picture drawn = augmenter.draw(index, /*progress=*/0, Random(i), picture.pixels);
+    const Picture drawn = augmenter.draw(i, /*progress=*/0, picture.pixels);
     for (const Object& object : drawn.objects) {
       if (!object.crowd)
         picture.marks.push_back(
             {object.box, name_of(run, object.label), colour_of(object.label), false});
     }
-    const int label = images[index].label;
+    const int label = images[drawn.sources[0]].label;
     if (run.data.task == Task::classification)
       picture.marks.push_back({{}, name_of(run, label), colour_of(label)});
     pictures.push_back(shrunk(picture, size));

@@ -98,7 +98,7 @@ def test_it_says_what_is_lost_and_keeps_large_ids(tmp_path):
     }
     write(tmp_path / "data/labels.json", content)
     lost = convert(tmp_path / "data", "yolo", tmp_path / "yolo")
-    assert [part for part in ("1 crowd region", "outlines", "ids") if part not in lost] == []
+    assert [part for part in ("1 crowd region", "holes", "ids") if part not in lost] == []
     convert(tmp_path / "data", "tfrecord", tmp_path / "records")
     convert(tmp_path / "records", "coco", tmp_path / "back")
     back = json.loads((tmp_path / "back/annotations/instances_default.json").read_text())[

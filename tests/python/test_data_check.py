@@ -179,3 +179,32 @@ def test_thousands_of_objects_in_an_image_are_all_kept(tmp_path):
     boxwright("train", tmp_path / "data", "--out", tmp_path / "run", *QUICK, "input.size=320")
     summary = json.loads((tmp_path / "run/summary.json").read_text())
     assert summary["best"]["per_class"]["dot"]["examples"] == 3000
+
+
+def write_yolo(folder, names):
+    for index, _ in enumerate(names * 6):
+        write_noise(folder / f"{index}.jpg", index + 100 * len(names))
+        write(folder / f"{index}.txt", f"{index % len(names)} 0.5 0.5 0.4 0.4")
+    return write(folder / "classes.txt", "\n".join(names)).parent
+
+
+def test_a_class_to_edit_need_be_in_only_one_of_the_training_and_validation_sets(tmp_path):
+    train = write_yolo(tmp_path / "a", ["truck", "car", "sign"])
+    val = write_yolo(tmp_path / "b", ["lorry", "car"])
+    command = ["train", train, "--val", val, "--out", tmp_path / "run", *QUICK]
+    assert "no class 'signs'" in refusal(*command, "--drop", "signs")
+    boxwright(*command, "--drop", "sign", "--rename", "lorry=truck")
+    assert "truck" in boxwright("eval", tmp_path / "run").stdout
+
+
+def test_an_accent_is_one_letter_however_it_is_stored(tmp_path):
+    one = write_yolo(tmp_path / "a", ["caf\u00e9", "Caf\u00e9."])
+    other = write_yolo(tmp_path / "b", ["cafe\u0301"])
+    assert len(check(one, other)["classes"]) == 2
+    assert "merge them with --rename" in boxwright("data", "check", one).stderr
+
+
+def test_deep_nesting_is_refused(tmp_path):
+    write_noise(tmp_path / "a.jpg", 0)
+    file = write(tmp_path / "a.json", '{"categories": [], "info":\n' + "[" * 100000)
+    assert f"{file}:2: nested over the limit of 64" in refusal("data", "check", tmp_path)

@@ -32,11 +32,10 @@ TEST(Augmenter, KeepsBoxesOnTheirObjects) {
   const Images images = write_images(folder);
   AugmentOptions options;
   options.brightness = 0;
-  Augmenter augmenter(images, {{128, 96}}, options, size_t{1} << 20U);
-  EXPECT_TRUE(rc::check([&](uint64_t seed) {
+  Augmenter augmenter(images, {{128, 96}}, options, /*seed=*/0, size_t{1} << 20U);
+  EXPECT_TRUE(rc::check([&](uint32_t position) {
     cv::Mat pixels(96, 128, CV_8UC3);
-    const std::vector<Object> objects =
-        augmenter.draw(seed % images.size(), 0, Random(seed), pixels).objects;
+    const std::vector<Object> objects = augmenter.draw(position, 0, pixels).objects;
     for (int y = 0; y < pixels.rows; ++y) {
       for (int x = 0; x < pixels.cols; ++x) {
         const auto lies_within = [&](double margin) {
@@ -83,7 +82,9 @@ TEST(Canvas, MapsAWholeImageBackOntoItself) {
 
 TEST(ImageHeader, SurvivesAnyBytes) {
   EXPECT_TRUE(rc::check([](const std::string& rest) {
-    for (const std::string start : {"\xFF\xD8\xFF\xE1", "\xFF\xD8\xFF\xC0", "\x89PNG"}) {
+    using namespace std::string_literals;
+    for (const std::string& start :
+         {"\xFF\xD8\xFF\xE1"s, "\xFF\xD8\xFF\xC0"s, "\x89PNG"s, "RIFF\1\0\0\0WEBPVP8X"s}) {
       const auto header = parse_image_header(start + rest);
       RC_ASSERT(!header || (header->stored.width > 0 && header->stored.height > 0));
     }

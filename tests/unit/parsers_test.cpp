@@ -1,8 +1,9 @@
 // The parsers that are our own, on seeded damage to good input. Each must give a result or a
 // refusal.
 
+#include "core/json.h"
 #include "data/formats/csv_rows.h"
-#include "data/formats/shapes.h"
+#include "data/formats/json_pieces.h"
 #include "data/image_header.h"
 #include "data/scenes.h"
 #include "data/source.h"
@@ -34,10 +35,13 @@ int refusals_among_damaged(const fs::path& folder, const fs::path& file, int rou
   for (int round = 0; round < rounds; ++round) {
     write_file(folder / file, damaged(whole, Random(round)));
     try {
-      for (const auto& [name, images] : Source({folder}).read().splits) {
+      for (const auto& [name, images] : Source({folder}).with_outlines().read().splits) {
         for (const Image& image : images) {
-          for (const Object& object : image.objects)
+          for (const Object& object : image.objects) {
             EXPECT_LE(object.box.area(), box_of(image.size).area() + 1e-3) << file << round;
+            const double covered = object.outline ? object.outline->mask(image.size).area() : 0;
+            EXPECT_LE(covered, box_of(image.size).area()) << file << round;
+          }
         }
       }
     } catch (const InputError&) {
@@ -67,7 +71,7 @@ TEST(Parsers, ReadOrRefuseDamagedAnnotations) {
       const auto& [file, text] : std::to_array<std::pair<const char*, const char*>>(
           {{"a.csv", "file,class,xmin,ymin,xmax,ymax\n\"00000.jpg\",cat,1,2,30,40\n"},
            {"a.xml",
-            R"(<annotations><image name="00000.jpg"><polygon label="a" points="1,2;30,4;5,60"/></image></annotations>)"},
+            R"(<annotations><image name="00000.jpg"><polygon label="a" points="1,2;30,4;5,60"/><mask label="a" rle="1, 3, 2" left="3" top="4" width="3" height="2"/></image></annotations>)"},
            {"00000.json",
             R"({"shapes":[{"label":"a","shape_type":"circle","points":[[20,20],[25,29]]}]})"}})) {
     const fs::path set = folder / "scenes/val/images";
@@ -82,9 +86,37 @@ TEST(Parsers, GiveOnlySensibleHeadersAndRuns) {
   for (int round = 0; round < 20000; ++round) {
     const auto header = parse_image_header(damaged(jpeg.substr(0, 200), Random(round)));
     EXPECT_TRUE(!header || !box_of(header->upright()).empty());
-    const auto runs = decompress_runs(damaged("f`0h0h00000000000000000000Zm1", Random(round)));
-    EXPECT_GE(bounds_of_runs(runs.value_or(std::vector<int64_t>()), 48).area(), 0);
+    const auto lengths =
+        decompress_lengths(damaged("f`0h0h00000000000000000000Zm1", Random(round)));
+    const auto mask = Mask::from_lengths({64, 48}, lengths.value_or(std::vector<int64_t>()));
+    EXPECT_LE(mask.value_or(Mask()).area(), mask.value_or(Mask()).bounds().area());
   }
+}
+
+TEST(JsonPieces, AddUpToTheWholeWhereverTheyAreCut) {
+  const TemporaryFolder folder;
+  const std::string text =
+      R"({"x": {"y": [1, 2]}, "a\\": [{"b": "],\"[{"}, [1, 2], 3, "\\"] ,"z":"[", "c"
+  : [ {}, {"d": [[4, 5], 6]}, 7 ]})";
+  write_file(folder / "a.json", text);
+  size_t most_pieces = 0;
+  for (size_t bytes = 3; bytes < text.size(); ++bytes) {
+    JsonPieces pieces(folder / "a.json", bytes);
+    Json whole;
+    size_t count = 0;
+    for (std::string piece; pieces.next(piece); most_pieces = std::max(most_pieces, ++count)) {
+      const Json part = Json::parse(piece);
+      for (const auto& [key, value] : part.items()) {
+        if (whole.contains(key)) {
+          whole[key].insert(whole[key].end(), value.begin(), value.end());
+        } else {
+          whole[key] = value;
+        }
+      }
+    }
+    EXPECT_EQ(whole, Json::parse(text)) << bytes;
+  }
+  EXPECT_GT(most_pieces, 4);
 }
 
 TEST(CsvRows, FollowQuotesAcrossLines) {
@@ -93,12 +125,6 @@ TEST(CsvRows, FollowQuotesAcrossLines) {
             (std::vector<std::string>{"a", "b,\"c\"\nd", "e"}));
   EXPECT_EQ(rows.next().value_or(CsvRow()).line, 5);
   EXPECT_FALSE(rows.next());
-}
-
-TEST(Shapes, ARunThatWrapsSpansTheWholeHeight) {
-  EXPECT_EQ(bounds_of_runs(std::array<int64_t, 3>{12, 3, 85}, 10), (Box{1, 2, 1, 3}));
-  EXPECT_EQ(bounds_of_runs(std::array<int64_t, 3>{18, 3, 79}, 10), (Box{1, 0, 2, 10}));
-  EXPECT_NEAR(bounds_of_ellipse({0, 0, 8, 6}, 45).width, std::sqrt(50), 1e-9);
 }
 
 }  // namespace

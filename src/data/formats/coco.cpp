@@ -1,42 +1,25 @@
 #include <algorithm>
 #include <set>
 
-#include "core/json.h"
+#include <absl/container/flat_hash_map.h>
+#include <utility>
 #include "core/log.h"
 #include "core/parallel.h"
 #include "core/text.h"
+#include "data/formats/coco_segmentation.h"
 #include "data/formats/collector.h"
 #include "data/formats/json_reader.h"
-#include "data/formats/shapes.h"
 
 namespace boxwright {
 namespace {
 
 using Value = JsonReader::Value;
 
-std::optional<Box> bounds_of_segmentation(std::string_view text) {
-  const Json outline = Json::parse(text, nullptr, /*allow_exceptions=*/false);
-  try {
-    if (outline.is_object()) {
-      const Json& counts = outline.at("counts");
-      const auto runs = counts.is_string() ? decompress_runs(counts.get<std::string>())
-                                           : counts.get<std::vector<int64_t>>();
-      return runs ? std::optional(bounds_of_runs(*runs, outline.at("size").at(0))) : std::nullopt;
-    }
-    if (outline.at(0).is_number()) return bounds_of_points(outline.get<std::vector<double>>());
-    std::vector<double> points;
-    for (const Json& polygon : outline)
-      std::ranges::copy(polygon.get<std::vector<double>>(), std::back_inserter(points));
-    return bounds_of_points(points);
-  } catch (const Json::exception&) {
-    return std::nullopt;
-  }
-}
-
 // One file. Its three lists may come in any order, so references are resolved at the end.
 class CocoFile {
  public:
-  explicit CocoFile(const fs::path& file) : json_(file) {
+  CocoFile(const fs::path& file, bool needs_outlines)
+      : json_(file), needs_outlines_(needs_outlines) {
     json_.read([this](Value root) {
       JsonReader::each_field(root, [this](std::string_view key, Value list) {
         if (key == "images") read_images(list);
@@ -50,12 +33,14 @@ class CocoFile {
   bool has_labels() const { return has_annotations_ && !categories_.empty(); }
 
   Images take_images(ClassTable& classes) {
-    for (const auto& [key, slot] : slot_of_image_) {
-      if (is_listed_[slot]) continue;
+    if (const auto first = std::ranges::find(is_listed_, false); first != is_listed_.end()) {
+      const auto is_its_key = [&](const auto& entry) {
+        return std::cmp_equal(entry.second, first - is_listed_.begin());
+      };
       json_.fail(
           std::format("annotations refer to the image_id {}, which is not among the images. "
                       "Add the image or remove them.",
-                      key));
+                      std::ranges::find_if(slot_of_image_, is_its_key)->first));
     }
     const std::vector<int> labels = labels_of_slots(classes);
     for (Image& image : images_) {
@@ -71,6 +56,18 @@ class CocoFile {
     std::optional<int64_t> id;
     std::string name;
     std::string parent;
+  };
+
+  struct Record {
+    std::string image;
+    std::optional<int64_t> category;
+    std::optional<Box> box;
+    std::optional<double> area;
+    bool crowd = false;
+    bool is_caption = false;
+    double angle = 0;
+    std::string_view
+        segmentation;  // As JSON, which is most of a file and is parsed only if need be.
   };
 
   size_t image_slot(const std::string& key) {
@@ -106,7 +103,6 @@ class CocoFile {
 
   void read_categories(Value list) {
     Category category;
-    std::set<int64_t> ids;
     const auto field = [&](std::string_view key, Value value) {
       if (key == "id") category.id = json_.integer(value);
       if (key == "name") category.name = JsonReader::key(value);
@@ -114,7 +110,8 @@ class CocoFile {
     };
     json_.each_record(list, "categories", field, [&] {
       if (!category.id || category.name.empty()) json_.fail("needs an id and a name. Add them.");
-      if (!ids.insert(*category.id).second) json_.fail("repeats an id. Give each its own.");
+      if (!category_ids_.insert(*category.id).second)
+        json_.fail("repeats an id. Give each its own.");
       categories_.push_back(std::exchange(category, {}));
     });
   }
@@ -132,16 +129,7 @@ class CocoFile {
 
   void read_annotations(Value list) {
     has_annotations_ = true;
-    struct Record {
-      std::string image;
-      std::optional<int64_t> category;
-      std::optional<Box> box;
-      std::optional<double> area;
-      bool crowd = false;
-      bool is_caption = false;
-      double angle = 0;
-      std::string_view outline;  // As JSON, which is parsed only for want of a box.
-    } record;
+    Record record;
     const auto field = [&](std::string_view key, Value value) {
       if (key == "image_id") record.image = JsonReader::key(value);
       if (key == "category_id") record.category = json_.integer(value);
@@ -149,29 +137,36 @@ class CocoFile {
       if (key == "area") record.area = json_.number(value);
       if (key == "iscrowd") record.crowd = json_.flag(value);
       if (key == "caption") record.is_caption = true;
-      if (key == "segmentation") record.outline = value.raw_json();
+      if (key == "segmentation") record.segmentation = value.raw_json();
       if (key == "attributes") record.angle = angle_in(value);
     };
-    json_.each_record(list, "annotations", field, [&] {
-      Record whole = std::exchange(record, {});
-      if (whole.is_caption && !whole.box) return;
-      const bool has_outline = whole.outline.find_first_of("0123456789") != std::string_view::npos;
-      has_outlines = has_outlines || has_outline;
-      if (has_outline && whole.box.value_or(Box()).empty()) {
-        whole.box = bounds_of_segmentation(whole.outline);
-        if (!whole.box)
-          json_.fail("has no bbox, and its segmentation is neither polygons nor RLE. Correct it.");
-      } else if (whole.box && !has_outline) {
-        whole.box = bounds_of_turned_box(*whole.box, whole.angle);
-      }
-      if (whole.image.empty() || !whole.category || !whole.box) {
-        json_.fail("needs an image_id, a category_id and a bbox. Add what it lacks.");
-      }
-      const int slot = slot_of_category_.try_emplace(*whole.category, std::ssize(slot_of_category_))
-                           .first->second;
-      images_[image_slot(whole.image)].objects.push_back(
-          {*whole.box, whole.area.value_or(whole.box->area()), slot, whole.crowd});
-    });
+    json_.each_record(list, "annotations", field, [&] { add(std::exchange(record, {})); });
+  }
+
+  void add(Record record) {
+    if (record.is_caption && !record.box) return;
+    const Box stated = record.box.value_or(Box());
+    const bool has_segmentation =
+        record.segmentation.find_first_of("0123456789") != std::string_view::npos;
+    std::shared_ptr<Outline> outline;
+    if (has_segmentation && (needs_outlines_ || stated.empty())) {
+      std::optional<Outline> parsed = parse_segmentation(record.segmentation);
+      if (!parsed) json_.fail("its segmentation is neither polygons nor RLE. Correct it.");
+      outline = std::make_shared<Outline>(std::move(*parsed));
+      if (stated.empty()) record.box = outline->bounds();
+    } else if (!has_segmentation && !stated.empty() && record.angle != 0) {
+      outline = std::make_shared<Outline>(Outline::of_box(stated, record.angle));
+      record.box = outline->bounds();
+    }
+    has_outlines = has_outlines || has_segmentation || outline;
+    if (record.image.empty() || !record.category || !record.box) {
+      json_.fail("needs an image_id, a category_id and a bbox. Add what it lacks.");
+    }
+    const int slot = slot_of_category_.try_emplace(*record.category, std::ssize(slot_of_category_))
+                         .first->second;
+    images_[image_slot(record.image)].objects.push_back(
+        {*record.box, record.area.value_or(record.box->area()), slot, record.crowd, false,
+         std::move(outline)});
   }
 
   std::vector<int> labels_of_slots(ClassTable& classes) const {
@@ -202,11 +197,13 @@ class CocoFile {
   }
 
   JsonReader json_;
+  bool needs_outlines_;
   Images images_;
   std::vector<bool> is_listed_;
-  std::unordered_map<std::string, size_t> slot_of_image_;
+  absl::flat_hash_map<std::string, size_t> slot_of_image_;
   std::unordered_map<int64_t, int> slot_of_category_;
   std::vector<Category> categories_;
+  std::set<int64_t> category_ids_;
   bool has_annotations_ = false;
 };
 
@@ -248,7 +245,7 @@ Dataset read(const Location& location, Problems& problems) {
   Collector collector(location, problems);
   Dataset& dataset = collector.dataset;
   for (const std::string& file : prefer_instances(coco_files(location))) {
-    CocoFile coco(location.tree.path_of(file));
+    CocoFile coco(location.tree.path_of(file), location.needs_outlines);
     if (!coco.has_labels()) {
       note("Passed over {}, which lacks annotations or categories.", file);
       continue;

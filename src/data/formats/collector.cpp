@@ -41,6 +41,8 @@ void Collector::find_namesake(Image& image, const std::string& file) const {
 void Collector::add(Annotation annotation, const std::string& split) {
   for (size_t i = 0; const std::string& name : annotation.names)
     annotation.image.objects[i++].label = classes.label_of(name);
+  for (const Object& object : annotation.image.objects)
+    dataset.has_outlines |= object.outline != nullptr;
   dataset.splits[split].push_back(std::move(annotation.image));
 }
 

@@ -3,6 +3,7 @@
 #include "data/classes.h"
 #include "data/formats/format.h"
 #include "data/image_finder.h"
+#include "data/outline.h"
 
 namespace boxwright {
 
@@ -17,6 +18,10 @@ struct Annotation {
   void add(std::string_view name, const Box& box) {
     names.emplace_back(name);
     image.objects.push_back({box, box.area()});
+  }
+  void add(std::string_view name, Outline outline) {
+    add(name, outline.bounds());
+    image.objects.back().outline = std::make_shared<Outline>(std::move(outline));
   }
 };
 

@@ -7,39 +7,64 @@
 #include "core/error.h"
 #include "core/text.h"
 #include "data/formats/collector.h"
-#include "data/formats/shapes.h"
+
 #include "data/formats/xml_file.h"
+#include "data/image_file.h"
 
 namespace boxwright {
 namespace {
 
-Box bounds_of_polygon(const XmlFile& xml, pugi::xml_node shape) {
-  std::vector<double> points;
-  for (const std::string_view text : split(xml.text(shape, "points"), ",; \t\r\n"))
-    points.push_back(parse_number(text).value_or(NAN));
-  if (points.size() % 2 != 0 ||
-      std::ranges::any_of(points, [](double value) { return std::isnan(value); }))
-    throw InputError("{}: points must be like 1.5,2;30,4. Correct them.", xml.place(shape));
-  return bounds_of_points(points);
+std::vector<double> numbers_of(const XmlFile& xml, pugi::xml_node shape, const char* name) {
+  std::vector<double> numbers;
+  for (const std::string_view text : split(xml.text(shape, name), ",; \t\r\n")) {
+    const std::optional<double> number = parse_number(text);
+    if (!number)
+      throw InputError("{}: '{}' in {} is not a number. Correct it.", xml.place(shape), text, name);
+    numbers.push_back(*number);
+  }
+  return numbers;
 }
 
-// Empty for a shape without an inside.
-std::optional<Box> bounds_of(const XmlFile& xml, pugi::xml_node shape) {
+Outline read_polygon(const XmlFile& xml, pugi::xml_node shape) {
+  Polygon points = numbers_of(xml, shape, "points");
+  if (points.size() % 2 != 0)
+    throw InputError("{}: points must be like 1.5,2;30,4. Correct them.", xml.place(shape));
+  return {{std::move(points)}};
+}
+
+Outline read_mask(const XmlFile& xml, pugi::xml_node shape) {
+  std::vector<int64_t> lengths;
+  for (const double length : numbers_of(xml, shape, "rle"))
+    lengths.push_back(std::llround(std::clamp(length, -1.0, kMostPixels)));
+  // CVAT's runs go along the rows, so they are those of the transposed mask.
+  const Size turned = stated_size(xml.number(shape, "height"), xml.number(shape, "width"));
+  const auto mask = Mask::from_lengths(turned, lengths);
+  if (!mask || box_of(turned).area() > kMostPixels)
+    throw InputError("{}: rle does not fit the mask's size. Export it again.", xml.place(shape));
+  const Size corner = stated_size(xml.number(shape, "left"), xml.number(shape, "top"));
+  return {{}, {{mask_of(pixels_of(*mask).t()), /*is_whole=*/false, corner.width, corner.height}}};
+}
+
+// False for a shape without an inside.
+bool add_shape(const XmlFile& xml, pugi::xml_node shape, Annotation& annotation) {
   const std::string kind = lowercase(shape.name());
   const auto number = [&](const char* name) { return xml.number(shape, name); };
+  const auto add = [&](const auto& form) { annotation.add(xml.text(shape, "label"), form); };
   const double angle = value_named(shape, "rotation").empty() ? 0 : number("rotation");
   if (kind == "box") {
-    const std::array corners{number("xtl"), number("ytl"), number("xbr"), number("ybr")};
-    return bounds_of_turned_box(bounds_of_points(corners), angle);
+    const Box box =
+        bounds_of(std::array{number("xtl"), number("ytl"), number("xbr"), number("ybr")});
+    angle == 0 ? add(box) : add(Outline::of_box(box, angle));
+  } else if (kind == "ellipse") {
+    add(Outline::of_ellipse({number("cx") - number("rx"), number("cy") - number("ry"),
+                             2 * number("rx"), 2 * number("ry")},
+                            angle));
+  } else if (kind == "mask" || kind == "polygon") {
+    add(kind == "mask" ? read_mask(xml, shape) : read_polygon(xml, shape));
+  } else {
+    return false;
   }
-  if (kind == "ellipse") {
-    return bounds_of_ellipse({number("cx") - number("rx"), number("cy") - number("ry"),
-                              2 * number("rx"), 2 * number("ry")},
-                             angle);
-  }
-  if (kind == "mask") return Box{number("left"), number("top"), number("width"), number("height")};
-  if (kind == "polygon") return bounds_of_polygon(xml, shape);
-  return std::nullopt;
+  return true;
 }
 
 void read_export(const FileTree& tree, const std::string& file, Collector& collector,
@@ -60,10 +85,7 @@ void read_export(const FileTree& tree, const std::string& file, Collector& colle
     collector.find_listed(annotation.image, file, split);
     for (const pugi::xml_node shape : node.children()) {
       if (shape.type() != pugi::node_element) continue;
-      if (const auto box = bounds_of(xml, shape)) {
-        annotation.add(xml.text(shape, "label"), *box);
-        collector.dataset.has_outlines |= lowercase(shape.name()) != "box";
-      } else {
+      if (!add_shape(xml, shape, annotation)) {
         problems.add(kSkippedShape, tree.path_of(file),
                      std::format("{}: a {} on {} has no inside.", tree.path_of(file), shape.name(),
                                  xml.text(node, "name")));

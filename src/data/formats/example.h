@@ -22,6 +22,7 @@ constexpr const char* kNames = "image/object/class/text";
 constexpr const char* kCrowd = "image/object/is_crowd";
 constexpr const char* kDifficult = "image/object/difficult";
 constexpr const char* kArea = "image/object/area";
+constexpr const char* kMasks = "image/object/mask";
 constexpr const char* kImageLabel = "image/class/label";
 constexpr const char* kImageName = "image/class/text";
 }  // namespace keys

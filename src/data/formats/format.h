@@ -15,6 +15,7 @@ struct Location {
   std::optional<std::string> annotation;  // The file in the tree that was named, or a pattern.
   bool needs_images = true;
   std::vector<Class> label_map;  // Empty if there is none.
+  bool needs_outlines = false;   // If not, a reader may leave them out.
 
   // The named files, or else all.
   FileTree candidates() const;

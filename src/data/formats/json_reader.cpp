@@ -17,15 +17,12 @@ std::string_view scalar_text(JsonReader::Value value) {
 
 }  // namespace
 
-JsonReader::JsonReader(const fs::path& file) : file_(file) {
-  std::error_code unread;
-  if (fs::file_size(file, unread) > simdjson::SIMDJSON_MAXSIZE_BYTES && !unread) {
-    throw InputError("{} is over the 4 GB limit for JSON. Divide it into several files.", file);
-  }
-  text_ = read_text(file, simdjson::SIMDJSON_PADDING);
+void JsonReader::read(const std::function<void(Value)>& read) {
+  while (pieces_.next(text_)) read_piece(read);
 }
 
-void JsonReader::read(const std::function<void(Value)>& read) {
+void JsonReader::read_piece(const std::function<void(Value)>& read) {
+  text_.reserve(text_.size() + simdjson::SIMDJSON_PADDING);
   bool is_reading = false;
   try {
     document_ = parser_.iterate(text_.data(), text_.size(), text_.capacity());
@@ -47,7 +44,7 @@ void JsonReader::read(const std::function<void(Value)>& read) {
 void JsonReader::each_record(Value list, std::string_view name, const Field& field,
                              const std::function<void()>& done) {
   list_name_ = name;
-  record_ = 0;
+  size_t& count = records_read_[name];
   for (Value record : list.get_array()) {
     each_field(record, [&](std::string_view key, Value value) {
       field_name_ = key;
@@ -55,7 +52,7 @@ void JsonReader::each_record(Value list, std::string_view name, const Field& fie
       field_name_ = {};
     });
     done();
-    ++record_;
+    ++count;
   }
   list_name_ = {};
 }
@@ -68,6 +65,7 @@ void JsonReader::each_field(Value object, const Field& field) {
 }
 
 double JsonReader::number(Value value) const {
+  if (double plain = 0; value.get(plain) == simdjson::SUCCESS) return plain;
   const std::string_view text = scalar_text(value);
   const auto parsed = parse_number(text);
   if (!parsed) fail(std::format("'{}' is not a number. Correct it.", text));
@@ -75,6 +73,7 @@ double JsonReader::number(Value value) const {
 }
 
 int64_t JsonReader::integer(Value value) const {
+  if (int64_t plain = 0; value.get(plain) == simdjson::SUCCESS) return plain;
   const std::string_view text = scalar_text(value);
   const auto parsed = parse_integer(text);
   if (!parsed) fail(std::format("'{}' is not a whole number. Correct it.", text));
@@ -107,6 +106,7 @@ std::vector<double> JsonReader::numbers(Value list, int depth) const {
 }
 
 std::string JsonReader::key(Value value) {
+  if (int64_t plain = 0; value.get(plain) == simdjson::SUCCESS) return std::to_string(plain);
   const bool is_text = value.type() == json_type::string;
   const std::string_view text = scalar_text(value);
   const auto whole = is_text ? std::nullopt : parse_integer(text);
@@ -116,13 +116,14 @@ std::string JsonReader::key(Value value) {
 std::string JsonReader::near_line() const {
   const char* place = nullptr;
   if (document_.current_location().get(place) != simdjson::SUCCESS) return "";
-  return std::format(" near line {}", std::count(text_.c_str(), place, '\n') + 1);
+  return std::format(" near line {}",
+                     std::count(text_.c_str(), place, '\n') + pieces_.first_line());
 }
 
 void JsonReader::fail(std::string_view problem) const {
   if (list_name_.empty()) throw InputError("{}: {}", file_, problem);
-  throw InputError("{}: {}[{}]{}{}: {}", file_, list_name_, record_, field_name_.empty() ? "" : ".",
-                   field_name_, problem);
+  throw InputError("{}: {}[{}]{}{}: {}", file_, list_name_, records_read_.at(list_name_),
+                   field_name_.empty() ? "" : ".", field_name_, problem);
 }
 
 }  // namespace boxwright

@@ -6,9 +6,11 @@
 #include <string>
 #include <vector>
 
+#include <map>
 #include "core/box.h"
 #include "core/error.h"
 #include "core/files.h"
+#include "data/formats/json_pieces.h"
 
 namespace boxwright {
 
@@ -18,9 +20,9 @@ class JsonReader {
   using Value = simdjson::ondemand::value;
   using Field = std::function<void(std::string_view key, Value value)>;
 
-  explicit JsonReader(const fs::path& file);
+  explicit JsonReader(const fs::path& file) : file_(file), pieces_(file) {}
 
-  // Calls `read` with the file's object or list.
+  // Calls `read` with the file's object or list, or with each piece of a long one. See JsonPieces.
   void read(const std::function<void(Value)>& read);
 
   // For each object in a list, calls `field` for each field that is not null, and then `done`.
@@ -41,14 +43,16 @@ class JsonReader {
   [[noreturn]] void fail(std::string_view problem) const;
 
  private:
+  void read_piece(const std::function<void(Value)>& read);
   std::string near_line() const;
 
   fs::path file_;
+  JsonPieces pieces_;
   std::string text_;
   simdjson::ondemand::parser parser_;
   simdjson::ondemand::document document_;
   std::string_view list_name_;
-  size_t record_ = 0;
+  std::map<std::string_view, size_t> records_read_;  // By list.
   std::string_view field_name_;
 };
 

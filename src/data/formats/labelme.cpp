@@ -4,11 +4,11 @@
 #include <cmath>
 #include <utility>
 
+#include <absl/strings/escaping.h>
 #include "core/parallel.h"
 #include "core/text.h"
 #include "data/formats/collector.h"
 #include "data/formats/json_reader.h"
-#include "data/formats/shapes.h"
 
 namespace boxwright {
 namespace {
@@ -20,17 +20,7 @@ struct Shape {
   std::string type = "polygon";
   std::string group;
   std::vector<double> points;
-
-  // Empty if it has no inside.
-  std::optional<Box> bounds() const {
-    if (type == "circle" && points.size() == 4) {
-      const double radius = std::hypot(points[2] - points[0], points[3] - points[1]);
-      return Box{points[0] - radius, points[1] - radius, 2 * radius, 2 * radius};
-    }
-    const bool has_inside =
-        type == "polygon" || type == "mask" || type == "rotation" || type.ends_with("rectangle");
-    return has_inside ? std::optional(bounds_of_points(points)) : std::nullopt;
-  }
+  std::string mask;  // A PNG, in base 64.
 };
 
 class LabelmeFile {
@@ -51,7 +41,6 @@ class LabelmeFile {
   }
 
   Annotation annotation;
-  bool has_outlines = false;
 
  private:
   void read_shapes(Value list) {
@@ -61,29 +50,54 @@ class LabelmeFile {
       if (key == "shape_type") shape.type = lowercase(JsonReader::key(value));
       if (key == "group_id") shape.group = JsonReader::key(value);
       if (key == "points") shape.points = json_.numbers(value);
+      if (key == "mask") shape.mask = JsonReader::key(value);
     };
     json_.each_record(list, "shapes", field, [&] { add(std::exchange(shape, {})); });
+  }
+
+  // Empty if it has no inside.
+  std::optional<Outline> outline_of(const Shape& shape) const {
+    const std::vector<double>& points = shape.points;
+    if (shape.type == "circle" && points.size() == 4) {
+      const double radius = std::hypot(points[2] - points[0], points[3] - points[1]);
+      return Outline::of_ellipse({points[0] - radius, points[1] - radius, 2 * radius, 2 * radius});
+    }
+    if (shape.type == "mask" && !shape.mask.empty()) {
+      std::string png;
+      const auto mask = absl::Base64Unescape(shape.mask, &png) ? decode_mask(png) : std::nullopt;
+      if (!mask) json_.fail("its mask is not a PNG in base 64. Save the file again.");
+      const Size corner = stated_size(points[0], points[1]);
+      return Outline{{}, {{*mask, /*is_whole=*/false, corner.width, corner.height}}};
+    }
+    if (shape.type == "rectangle" || shape.type == "mask")
+      return Outline::of_box(bounds_of(points));
+    if (shape.type == "polygon" || shape.type == "rotation" || shape.type.ends_with("rectangle"))
+      return Outline{{points}};
+    return std::nullopt;
   }
 
   // Shapes of one group and label are parts of one object.
   void add(const Shape& shape) {
     if (shape.label.empty() || shape.points.empty() || shape.points.size() % 2 != 0)
       json_.fail("needs a label, and points of x and y. Add what it lacks.");
-    const std::optional<Box> box = shape.bounds();
-    if (!box) {
+    std::optional<Outline> outline = outline_of(shape);
+    if (!outline) {
       problems_.add(kSkippedShape, file_,
                     std::format("{}: a {} of '{}' has no inside.", file_, shape.type, shape.label));
       return;
     }
-    has_outlines = has_outlines || shape.type != "rectangle";
     const auto [entry, is_new] =
         groups_.try_emplace({shape.label, shape.group}, annotation.names.size());
-    if (is_new || shape.group.empty()) {
-      annotation.add(shape.label, *box);
-    } else {
+    if (!is_new && !shape.group.empty()) {
       Object& whole = annotation.image.objects[entry->second];
-      whole.box = enclosing(whole.box, *box);
+      outline->add(whole.outline ? *whole.outline : Outline::of_box(whole.box));
+      whole.box = outline->bounds();
       whole.area = whole.box.area();
+      whole.outline = std::make_shared<Outline>(std::move(*outline));
+    } else if (shape.type == "rectangle") {
+      annotation.add(shape.label, bounds_of(shape.points));
+    } else {
+      annotation.add(shape.label, std::move(*outline));
     }
   }
 
@@ -103,22 +117,19 @@ bool is_labelme(const FileTree& tree, const std::string& file) {
 
 Dataset read(const Location& location, Problems& problems) {
   const std::vector<std::string> files = location.annotations({".json"});
-  std::vector<std::optional<std::pair<Annotation, bool>>> contents(files.size());
+  std::vector<std::optional<Annotation>> contents(files.size());
   parallel_for_each(files.size(), [&](size_t i) {
     const std::string path = location.tree.path_of(files[i]);
     if (!is_labelme(location.tree, files[i])) return;
-    problems.attempt(kBadAnnotation, path, [&] {
-      LabelmeFile file(path, problems);
-      contents[i] = {std::move(file.annotation), file.has_outlines};
-    });
+    problems.attempt(kBadAnnotation, path,
+                     [&] { contents[i] = LabelmeFile(path, problems).annotation; });
   });
   Collector collector(location, problems);
   for (size_t i = 0; i < files.size(); ++i) {
     auto& content = contents[i];
     if (!content) continue;
-    collector.find_namesake(content->first.image, files[i]);
-    collector.add(std::move(content->first), split_of_path(folder_of(files[i])));
-    collector.dataset.has_outlines |= content->second;
+    collector.find_namesake(content->image, files[i]);
+    collector.add(std::move(*content), split_of_path(folder_of(files[i])));
   }
   return collector.finish();
 }

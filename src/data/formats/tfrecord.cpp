@@ -6,12 +6,14 @@
 #include <atomic>
 #include <utility>
 
+#include <opencv2/core.hpp>
 #include "core/error.h"
 #include "core/parallel.h"
 #include "core/text.h"
 #include "data/formats/collector.h"
 #include "data/formats/example.h"
 #include "data/image_bytes.h"
+#include "data/outline.h"
 #include "data/unpack.h"
 
 namespace boxwright {
@@ -61,6 +63,29 @@ class RecordReader {
       record.image.objects = objects(record.classes.size());
     }
     return record;
+  }
+
+  // A PNG for each object, or else all their pixels as numbers.
+  void add_masks(Image& image) const {
+    const tf::Feature& masks = feature_of(example_, keys::kMasks);
+    const auto& pngs = masks.bytes().value();
+    const auto& levels = masks.floats().value();
+    if (pngs.empty() && levels.empty()) return;
+    const auto [width, height] = image.size;
+    if (std::cmp_not_equal(pngs.size(), image.objects.size()) &&
+        levels.size() != box_of(image.size).area() * static_cast<double>(image.objects.size()))
+      fail("needs one image/object/mask of the image's size for each object");
+    for (int i = 0; Object& object : image.objects) {
+      const auto mask =
+          levels.empty()
+              ? decode_mask(pngs[i])
+              : mask_of(cv::Mat(std::vector(levels.begin() + ptrdiff_t{i} * width * height,
+                                            levels.begin() + ptrdiff_t{i + 1} * width * height))
+                            .reshape(1, height) > 0);
+      if (!mask) fail("has an image/object/mask that is not a PNG");
+      object.outline = std::make_shared<Outline>(Outline{{}, {{*mask}}});
+      ++i;
+    }
   }
 
   bool has(const char* key) const { return example_.features().feature().contains(key); }
@@ -182,7 +207,8 @@ Dataset read(const Location& location, Problems& problems) {
         const RecordReader reader(records.payload(),
                                   std::format("{}: record {}", named, contents[i].size() + 1));
         contents[i].push_back(reader.read(kTask, file, records.payload(), records.offset()));
-        if (reader.has("image/object/mask")) has_masks = true;
+        if (reader.has(keys::kMasks)) has_masks = true;
+        if (location.needs_outlines) reader.add_masks(contents[i].back().image);
       }
     });
   });

@@ -7,8 +7,8 @@
 #include "core/parallel.h"
 #include "core/text.h"
 #include "data/classes.h"
-#include "data/formats/shapes.h"
 #include "data/formats/yolo_yaml.h"
+#include "data/outline.h"
 
 namespace boxwright {
 namespace {
@@ -86,10 +86,13 @@ Object parse_object(std::string_view line, const std::string& place,
         "width, and y and height by its height.",
         place, std::ranges::max(values));
   }
-  const Box box = values.size() > 4 ? bounds_of_points(values)
+  const Box box = values.size() > 4 ? bounds_of(values)
                                     : Box{values[0] - values[2] / 2, values[1] - values[3] / 2,
                                           values[2], values[3]};
-  return {box, box.area(), static_cast<int>(id)};
+  Object object{box, box.area(), static_cast<int>(id)};
+  if (values.size() > 4)
+    object.outline = std::make_shared<Outline>(Outline{{Polygon(values.begin(), values.end())}});
+  return object;
 }
 
 std::vector<Object> read_labels(const std::string& file, const YoloDescription& description) {
@@ -140,6 +143,7 @@ Dataset read(const Location& location, Problems& problems) {
   for (const auto& [split, files] : description.images) {
     for (Image& image : dataset.splits[split] = read_split(labels, split, description, problems)) {
       for (Object& object : image.objects) {
+        dataset.has_outlines |= object.outline != nullptr;
         const int id = object.label;
         object.label = classes.label_of(
             description.names.empty() ? std::to_string(id) : description.names.at(id), id);

@@ -2,6 +2,7 @@
 
 #include "core/text.h"
 #include "data/file_tree.h"
+#include "data/outline.h"
 #include "data/writers/coco_records.h"
 #include "data/writers/writer.h"
 
@@ -14,10 +15,29 @@ Json coco_record(const Json& image_id, int64_t category_id, const Box& box) {
           {"bbox", {pixels(box.x), pixels(box.y), pixels(box.width), pixels(box.height)}}};
 }
 
+Json coco_runs(const Mask& mask) {
+  return {{"size", {mask.size.height, mask.size.width}},
+          {"counts", compress_lengths(mask.lengths())}};
+}
+
 namespace {
 
-void write_split(const Images& split, std::span<const Class> classes, const std::string& origin,
+// pycocotools cannot make masks of a file in which only some objects have one.
+Json segmentation_of(const Object& object, Size image) {
+  if (!object.outline) return Outline::of_box(object.box).polygons;
+  if (!object.outline->patches.empty()) return coco_runs(object.outline->mask(image));
+  std::vector<Polygon> polygons = object.outline->polygons;
+  // pycocotools takes four numbers for a box.
+  std::erase_if(polygons, [](const Polygon& polygon) { return polygon.size() < 6; });
+  for (Polygon& polygon : polygons) {
+    for (double& value : polygon) value = rounded(value, 3);
+  }
+  return polygons;
+}
+
+void write_split(const Images& split, const Dataset& dataset, const std::string& origin,
                  const fs::path& path) {
+  const std::vector<Class>& classes = dataset.classes;
   std::set<int64_t> own_ids;
   for (const Image& image : split) {
     if (image.id) own_ids.insert(*image.id);
@@ -52,7 +72,8 @@ void write_split(const Images& split, std::span<const Class> classes, const std:
       record.update({{"id", annotations.size() + 1},
                      {"area", rounded(object.area, 3)},
                      {"iscrowd", object.crowd ? 1 : 0},
-                     {"segmentation", Json::array()}});
+                     {"segmentation", dataset.has_outlines ? segmentation_of(object, split[i].size)
+                                                           : Json::array()}});
       annotations.add(record);
     }
   }
@@ -67,7 +88,7 @@ void write_coco(const Dataset& dataset, const std::string& origin, const fs::pat
   create_folder(folder / "annotations");
   for (const auto& [name, images] : dataset.splits)
     write_split(
-        images, dataset.classes, origin,
+        images, dataset, origin,
         folder / std::format("annotations/instances_{}.json", name == kAll ? "default" : name));
 }
 

@@ -25,7 +25,8 @@ void give_up_what_it_lacks(Dataset& dataset, const Writer& writer) {
   if (crowds > 0)
     note("Lost: {}, which {} cannot mark.", count_of(crowds, "crowd region"), writer.name);
   if (difficult > 0) note("Lost: the difficult flag of {}.", count_of(difficult, "object"));
-  if (dataset.has_outlines) note("Lost: outlines and masks. Their boxes are written.");
+  if (dataset.has_outlines && writer.loss_of_outlines != nullptr)
+    note("Lost: {}", writer.loss_of_outlines);
   if (!dataset.has_own_ids) return;
   const auto are_in_order = [&](int64_t next) {
     return std::ranges::all_of(dataset.classes,

@@ -2,18 +2,28 @@
 
 #include <algorithm>
 
+#include <opencv2/imgcodecs.hpp>
 #include "core/log.h"
 #include "data/file_tree.h"
 #include "data/formats/example.h"
 #include "data/formats/label_map.h"
 #include "data/image_bytes.h"
+#include "data/outline.h"
 #include "data/writers/images.h"
 #include "data/writers/writer.h"
 
 namespace boxwright {
 namespace {
 
-std::string example_of(const Image& image, Task task, const std::vector<Class>& classes) {
+std::string png_of(const Object& object, Size image) {
+  const Outline outline = object.outline ? *object.outline : Outline::of_box(object.box);
+  std::vector<uint8_t> bytes;
+  cv::imencode(".png", pixels_of(outline.mask(image)), bytes);
+  return {bytes.begin(), bytes.end()};
+}
+
+std::string example_of(const Image& image, const Dataset& dataset,
+                       const std::vector<Class>& classes) {
   tf::Example example;
   auto& features = *example.mutable_features()->mutable_feature();
   const auto add_text = [&](const char* key, const std::string& text) {
@@ -34,7 +44,7 @@ std::string example_of(const Image& image, Task task, const std::vector<Class>& 
   add_text(keys::kSourceId, image.id ? std::to_string(*image.id) : name);
   add_integer(keys::kWidth, image.size.width);
   add_integer(keys::kHeight, image.size.height);
-  if (task == Task::classification) {
+  if (dataset.task == Task::classification) {
     add_integer(keys::kImageLabel, classes[image.label].id);
     add_text(keys::kImageName, classes[image.label].name);
   }
@@ -49,6 +59,7 @@ std::string example_of(const Image& image, Task task, const std::vector<Class>& 
     add_text(keys::kNames, classes[object.label].name);
     add_integer(keys::kCrowd, object.crowd ? 1 : 0);
     add_integer(keys::kDifficult, object.difficult ? 1 : 0);
+    if (dataset.has_outlines) add_text(keys::kMasks, png_of(object, image.size));
   }
   return example.SerializeAsString();
 }
@@ -69,7 +80,7 @@ void write_tfrecord(const Dataset& dataset, const std::string& /*origin*/, const
     for (size_t shard = 0; shard < shards; ++shard) {
       Draft file(folder / std::format("{}.record-{:05}-of-{:05}", split, shard, shards));
       for (size_t i = images.size() * shard / shards; i < images.size() * (shard + 1) / shards; ++i)
-        file.append(frame_record(example_of(images[i], dataset.task, classes)));
+        file.append(frame_record(example_of(images[i], dataset, classes)));
       file.publish();
     }
   }

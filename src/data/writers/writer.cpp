@@ -15,15 +15,23 @@ const Writer& Writer::named(const std::string& name) {
              .image_folder = "images",
              .has_split_folders = true,
              .keeps_crowds = true},
-      Writer{
-          .name = "voc", .write = write_voc, .image_folder = "JPEGImages", .keeps_difficult = true},
-      Writer{
-          .name = "yolo", .write = write_yolo, .image_folder = "images", .has_split_folders = true},
+      Writer{.name = "voc",
+             .write = write_voc,
+             .image_folder = "JPEGImages",
+             .keeps_difficult = true,
+             .loss_of_outlines = "outlines and masks. Their boxes are written."},
+      Writer{.name = "yolo",
+             .write = write_yolo,
+             .image_folder = "images",
+             .has_split_folders = true,
+             .loss_of_outlines = "holes in masks, and boxes that differ from their outlines. Each "
+                                 "object is one polygon."},
       Writer{.name = "tfrecord",
              .write = write_tfrecord,
              .image_folder = nullptr,
              .keeps_crowds = true,
-             .keeps_difficult = true}};
+             .keeps_difficult = true,
+             .loss_of_outlines = "the corners of polygons. Each object has a PNG mask."}};
   const auto* writer = std::ranges::find(kWriters, lowercase(name), &Writer::name);
   if (writer == kWriters.end())
     throw InputError("--to is {}. Use coco, voc, yolo or tfrecord.", name);

@@ -17,6 +17,7 @@ struct Writer {
   bool has_split_folders = false;
   bool keeps_crowds = false;
   bool keeps_difficult = false;
+  const char* loss_of_outlines = nullptr;
 
   // Throws if there is none of that name.
   static const Writer& named(const std::string& name);

@@ -1,17 +1,41 @@
 #include <yaml-cpp/yaml.h>
 
+#include <algorithm>
 #include "data/file_tree.h"
+#include "data/outline.h"
 #include "data/writers/writer.h"
 
 namespace boxwright {
 namespace {
 
-std::string rows_of(const Image& image) {
+// A row holds one polygon, so several are joined by lines that go out and back.
+Polygon joined(const std::vector<Polygon>& parts) {
+  if (parts.size() == 1) return parts[0];
+  Polygon whole;
+  for (const Polygon& part : parts) {
+    whole.insert(whole.end(), part.begin(), part.end());
+    whole.insert(whole.end(), {part[0], part[1], whole[0], whole[1]});
+  }
+  return whole;
+}
+
+std::vector<double> numbers_of(const Object& object, bool as_polygon) {
+  const Box& box = object.box;
+  if (!as_polygon) return {box.x + box.width / 2, box.y + box.height / 2, box.width, box.height};
+  const Polygon polygon = object.outline ? joined(object.outline->as_polygons()) : Polygon();
+  return polygon.size() >= 6 ? polygon : Outline::of_box(box).polygons[0];
+}
+
+// Trainers want every row of a set to be of one kind.
+std::string rows_of(const Image& image, bool as_polygons) {
   std::string rows;
   for (const Object& object : image.objects) {
-    const Box share = object.box.scaled(1.0 / image.size.width, 1.0 / image.size.height);
-    rows += std::format("{} {:.7f} {:.7f} {:.7f} {:.7f}\n", object.label, share.x + share.width / 2,
-                        share.y + share.height / 2, share.width, share.height);
+    rows += std::to_string(object.label);
+    for (size_t i = 0; const double pixels : numbers_of(object, as_polygons)) {
+      const int side = i++ % 2 == 0 ? image.size.width : image.size.height;
+      rows += std::format(" {:.7f}", std::clamp(pixels / side, 0.0, 1.0));
+    }
+    rows += '\n';
   }
   return rows;
 }
@@ -26,7 +50,8 @@ void write_yolo(const Dataset& dataset, const std::string& origin, const fs::pat
     const fs::path labels = folder / ("labels" + below);
     create_folder(labels);
     for (const Image& image : images)
-      write_file(labels / std::format("{}.txt", stem_of(image.file)), rows_of(image));
+      write_file(labels / std::format("{}.txt", stem_of(image.file)),
+                 rows_of(image, dataset.has_outlines));
     yaml << (split == kAll ? kTrain : split) << "images" + below;
   }
 
