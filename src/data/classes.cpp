@@ -36,7 +36,8 @@ std::vector<std::string> names_missing(std::span<const Class> wanted, std::span<
 }  // namespace
 
 int ClassTable::label_of(std::string_view name, std::optional<int64_t> id) {
-  const std::string as_written(trim(name));
+  // Fixed-width exports pad with NUL.
+  const std::string as_written(trim(name.substr(0, name.find_last_not_of('\0') + 1)));
   if (const auto known = labels_.find(as_written); known != labels_.end()) return known->second;
   const std::optional<std::string> standard = composed(as_written);
   if (!standard)

@@ -2,16 +2,24 @@
 
 #include <simdjson.h>
 
+#include <algorithm>
+#include "core/text.h"
 #include "data/formats/collector.h"
 
 namespace boxwright {
 namespace {
 
+double number_of(simdjson::dom::element item) {
+  const auto quoted = item.is_string() ? parse_number(trim(item.get_string().value())) : std::nullopt;
+  return quoted ? *quoted : item.get_double().value();
+}
+
 template <class Number>
 std::vector<Number> numbers_in(simdjson::dom::array list) {
   std::vector<Number> numbers;
   numbers.reserve(list.size());
-  for (const simdjson::dom::element item : list) numbers.push_back(static_cast<Number>(item));
+  for (const simdjson::dom::element item : list)
+    numbers.push_back(static_cast<Number>(std::clamp(number_of(item), -0x1p53, 0x1p53)));
   return numbers;
 }
 
@@ -28,7 +36,7 @@ std::optional<Outline> outline_of_runs(simdjson::dom::object runs) {
 
 std::optional<Outline> outline_of_polygons(simdjson::dom::array list) {
   Outline outline;
-  if (list.at(0).is_number()) {
+  if (!list.at(0).is_array()) {
     outline.polygons.push_back(numbers_in<double>(list));
   } else {
     for (const simdjson::dom::array part : list) {
