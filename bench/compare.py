@@ -6,6 +6,7 @@ Nothing else should run on the machine meanwhile.
 import argparse
 import json
 import os
+import re
 import statistics
 import tempfile
 import time
@@ -15,25 +16,33 @@ from typing import Any
 from data_cases import compare_loaders, compare_opening
 from harness import BOXWRIGHT, install_peers, print_ratio, print_row, run, run_peer, seconds_of
 
+# Our model, the peer's, then the batch, size, classes and steps.
 STEP_CASES = [
-    ("classifier_mobilenetv2", "mobilenetv2_100", 16, 320),
-    ("classifier_resnet18", "resnet18", 16, 224),
+    ("classifier_mobilenetv2", "timm mobilenetv2_100", 16, 320, 1000, 10),
+    ("classifier_resnet18", "timm resnet18", 16, 224, 1000, 10),
+    ("efficientdet_d0", "effdet efficientdet_d0", 8, 512, 90, 5),
+    ("ssdlite_mobilenetv3_reduced", "torchvision ssdlite320_mobilenet_v3_large", 16, 320, 90, 10),
+    ("retinanet_resnet50", "torchvision retinanet_resnet50_fpn", 4, 512, 90, 3),
 ]
 
 
-def compare_steps(rounds: int) -> None:
-    for model, peer_model, batch, size in STEP_CASES:
-        shape = ["--batch", batch, "--size", size, "--classes", 1000, "--steps", 10]
+def compare_steps(rounds: int, only: str) -> None:
+    for model, peer, batch, size, classes, steps in STEP_CASES:
+        if not re.search(only, model):
+            continue
+        shape = ["--batch", batch, "--size", size, "--classes", classes, "--steps", steps]
         ours: list[dict[str, Any]] = []
         theirs: list[dict[str, Any]] = []
         for _ in range(rounds):
             ours.append(json.loads(run(BOXWRIGHT, "bench", "--model", model, *shape, "--json")))
             precision = ["--precision", ours[0]["precision"]]
-            theirs.append(json.loads(run_peer("timm_steps.py", peer_model, *shape, *precision)))
+            theirs.append(
+                json.loads(run_peer("pytorch_steps.py", *peer.split(), *shape, *precision))
+            )
         for key, unit in (("images_per_second", "images/s"), ("peak_rss_mb", "peak MB")):
             us, them = (statistics.median(one[key] for one in side) for side in (ours, theirs))
             case = f"{model}, {batch} x {size}, {ours[0]['precision']}"
-            print_ratio(case, unit, us, them)
+            print_ratio(case, unit, us, them, places=2)
 
 
 def compare_training(bccd: Path) -> None:
@@ -84,6 +93,7 @@ def compare_prediction(model: Path, photos: Path, rounds: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=3, help="turns for each side")
+    parser.add_argument("--models", default="", metavar="REGEX", help="time only their steps")
     parser.add_argument("--bccd", type=Path, help="the BCCD data set, to time whole runs too")
     parser.add_argument(
         "--predict", type=Path, nargs=2, metavar=("RUN", "JPEGS"), help="time only predict"
@@ -102,7 +112,7 @@ def main() -> None:
     elif args.loader:
         compare_loaders(args.loader.resolve(), args.rounds)
     else:
-        compare_steps(args.rounds)
+        compare_steps(args.rounds, args.models)
     if args.bccd:
         compare_training(args.bccd.resolve())
 

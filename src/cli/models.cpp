@@ -1,6 +1,7 @@
 #include <iostream>
 
 #include "cli/commands.h"
+#include "core/log.h"
 #include "models/presets.h"
 #include "report/tables.h"
 
@@ -9,11 +10,15 @@ namespace boxwright::cli {
 ExitStatus list_models() {
   std::vector<Row> rows;
   for (const Preset& preset : all_presets()) {
+    if (!preset.is_listed) continue;
     const bool is_default = preset.name == default_model(preset.make_family()->task());
     rows.push_back(
         {preset.name, preset.summary + (is_default ? " (default)" : ""), preset.backbone->weights});
   }
   std::cout << format_table(rows);
+  note(
+      "Every family but efficientdet takes any of the classifiers' backbones, as in "
+      "ssdlite_resnet18.");
   return kSuccess;
 }
 

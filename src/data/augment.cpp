@@ -3,7 +3,10 @@
 #include <cmath>
 #include <numbers>
 #include <opencv2/core.hpp>
+#include <opencv2/imgcodecs.hpp>
 #include <opencv2/imgproc.hpp>
+#include "data/framing.h"
+#include "data/image_file.h"
 #include "data/placement.h"
 
 namespace boxwright {
@@ -22,14 +25,23 @@ void change_colours(const AugmentOptions& options, Random& random, cv::Mat& pixe
   cv::transform(pixels, pixels, cv::Matx33f((to_grey + turned * saturation) * brightness));
 }
 
-// Where an image starts along one side of a region: anywhere that covers the most of it, give or
-// take the shift.
-double random_start(int region_start, int region_length, double length, double shift,
-                    Random& random) {
-  const double slack = region_length - length;
-  const double margin = shift * region_length;
-  return region_start +
-         random.uniform(std::min(slack, 0.0) - margin, std::max(slack, 0.0) + margin);
+void compress(int quality, cv::Mat& pixels) {
+  const std::string bytes = encode_image(".jpg", pixels, quality);
+  cv::imdecode(std::vector<uint8_t>(bytes.begin(), bytes.end()), cv::IMREAD_COLOR_RGB)
+      .copyTo(pixels);
+}
+
+Placement choose_turn(const AugmentOptions& options, Random& random) {
+  Placement placement{{},
+                      random.chance(options.flip),
+                      random.chance(options.vertical_flip),
+                      random.chance(options.quarter_turn)};
+  // A quarter turn is a transposition and one mirroring.
+  if (placement.is_transposed) {
+    bool& mirrors = random.chance(0.5) ? placement.mirrors_x : placement.mirrors_y;
+    mirrors = !mirrors;
+  }
+  return placement;
 }
 
 void add_visible_objects(const Image& image, const Placement& placement, const cv::Rect2d& region,
@@ -50,13 +62,40 @@ void add_visible_objects(const Image& image, const Placement& placement, const c
 void AugmentOptions::describe(Schema& schema) {
   if (task == Task::detection) {
     schema.field("mosaic", mosaic, "Chance that a picture is made of four images").between(0, 1);
-    schema.field("mosaic_until", mosaic_until, "Share of the run after which mosaics stop")
+    schema
+        .field("mosaic_until", mosaic_until, "Share of the run after which mosaics and mixup stop")
+        .between(0, 1);
+    schema.field("mixup", mixup, "Chance that a second picture is blended in, with its objects")
         .between(0, 1);
   }
-  schema.field("zoom", zoom, "Images grow or shrink by up to this factor").between(1, 8);
-  schema.field("shift", shift, "Images move by up to this share of the picture").between(0, 0.5);
+  const Field& name =
+      schema.choice("framing", framing, {"zoom", "jitter", "ssd"},
+                    "Zoom and shift; scale, then crop or pad; or SSD's expansion and crop");
+  schema.field("zoom", zoom, "Images grow or shrink by up to this factor")
+      .between(1, 8)
+      .only_with(name, {"zoom"});
+  schema.field("shift", shift, "Images move by up to this share of the picture")
+      .between(0, 0.5)
+      .only_with(name, {"zoom"});
+  schema.field("jitter_low", jitter_low, "The least scale")
+      .between(0.05, 8)
+      .only_with(name, {"jitter"});
+  schema.field("jitter_high", jitter_high, "The greatest scale")
+      .between(0.05, 8)
+      .only_with(name, {"jitter"});
+  schema
+      .field("expand", expand, "Half of the images go on a sheet of up to so many times their size")
+      .between(1, 8)
+      .only_with(name, {"ssd"});
+  schema.field("multi_scale", multi_scale, "A step's pictures grow or shrink by up to this share")
+      .between(0, 0.9);
   schema.field("flip", flip, "Chance of a mirror image; use 0 if left and right differ")
       .between(0, 1);
+  schema.field("vertical_flip", vertical_flip, "Chance of a mirror image from top to bottom")
+      .between(0, 1);
+  schema.field("quarter_turn", quarter_turn, "Chance of a quarter turn, either way").between(0, 1);
+  schema.field("jpeg", jpeg, "Chance that a picture goes through JPEG compression").between(0, 1);
+  schema.field("jpeg_low", jpeg_low, "Its lowest quality; the highest is 100").between(1, 100);
   schema.field("brightness", brightness, "Most change in brightness, as a share").between(0, 1);
   schema.field("saturation", saturation, "Most change in saturation, as a share").between(0, 1);
   schema.field("hue", hue, "Most change in hue, in degrees").between(0, 180);
@@ -70,7 +109,7 @@ Augmenter::Augmenter(std::span<const Image> images, const Canvas& canvas,
       random_(seed),
       cache_(
           images,
-          [canvas, zoom = options.zoom](Size image) {
+          [canvas, zoom = usual_enlargement(options)](Size image) {
             const Size placed = canvas.placed_size(image);
             return Size{static_cast<int>(placed.width * zoom),
                         static_cast<int>(placed.height * zoom)};
@@ -86,11 +125,35 @@ size_t Augmenter::partner_of(size_t position, Random& random) const {
   return image_at(std::max(position, kRecentImages) - 1 - random.below(kRecentImages));
 }
 
+Size Augmenter::size_at(size_t step) const {
+  constexpr int kStep = 32;
+  const double scale =
+      1 + random_.fork("size").fork(step).uniform(-options_.multi_scale, options_.multi_scale);
+  const auto side = [&](int usual) {
+    return std::max(static_cast<int>(std::lround(usual * scale / kStep)), 1) * kStep;
+  };
+  return {side(canvas_.size.width), side(canvas_.size.height)};
+}
+
 Picture Augmenter::draw(size_t position, double progress, cv::Mat& pixels) {
   Random random = random_.fork("augment").fork(position);
-  size_t index = image_at(position);
-  const auto [width, height] = canvas_.size;
   Picture picture;
+  draw_scene(image_at(position), position, progress, random, pixels, picture);
+  if (progress < options_.mosaic_until && random.chance(options_.mixup)) {
+    cv::Mat other(pixels.size(), pixels.type());
+    draw_scene(partner_of(position, random), position, progress, random, other, picture);
+    const double share = random.uniform(0.4, 0.6);
+    cv::addWeighted(pixels, share, other, 1 - share, 0, pixels);
+  }
+  change_colours(options_, random, pixels);
+  if (random.chance(options_.jpeg))
+    compress(static_cast<int>(random.uniform(options_.jpeg_low, 101)), pixels);
+  return picture;
+}
+
+void Augmenter::draw_scene(size_t index, size_t position, double progress, Random& random,
+                           cv::Mat& pixels, Picture& picture) {
+  const auto [width, height] = size_of(pixels);
   if (options_.task == Task::detection && progress < options_.mosaic_until &&
       random.chance(options_.mosaic)) {
     const auto x = static_cast<int>(width * random.uniform(0.3, 0.7));
@@ -104,18 +167,23 @@ Picture Augmenter::draw(size_t position, double progress, cv::Mat& pixels) {
   } else {
     draw_part(index, {0, 0, width, height}, random, pixels, picture);
   }
-  change_colours(options_, random, pixels);
-  return picture;
 }
 
 void Augmenter::draw_part(size_t index, const cv::Rect& region, Random& random, cv::Mat& pixels,
                           Picture& picture) {
   const Image& image = images_[index];
-  const double zoom = std::pow(options_.zoom, random.uniform(-1, 1));
-  Box place = box_of(canvas_.placed_size(image.size)).scaled(zoom, zoom);
-  place.x = random_start(region.x, region.width, place.width, options_.shift, random);
-  place.y = random_start(region.y, region.height, place.height, options_.shift, random);
-  Placement placement{place, random.chance(options_.flip)};
+  Placement placement = choose_turn(options_, random);
+  placement.place = {0, 0, 1, 1};
+  std::vector<Box> shares;
+  shares.reserve(image.objects.size());
+  for (const Object& object : image.objects)
+    shares.push_back(placement.placed(object.box, image.size));
+  const Size turned =
+      placement.is_transposed ? Size{image.size.height, image.size.width} : image.size;
+  const Size fitted = Canvas{size_of(pixels), canvas_.fit}.placed_size(turned);
+  const cv::Rect2d room = region;
+  placement.place =
+      choose_place(options_, fitted, shares, {room.x, room.y, room.width, room.height}, random);
   placement.paint(cache_.pixels_of(index), region, pixels);
   add_visible_objects(image, placement, region, picture.objects);
   picture.sources.push_back(index);

@@ -8,12 +8,24 @@
 namespace boxwright {
 
 struct AugmentOptions {
+  enum class Framing : uint8_t { zoom, jitter, ssd };
+
   Task task = Task::detection;
+  Framing framing = Framing::zoom;
+  double jitter_low = 0.5;
+  double jitter_high = 2;
+  double expand = 2;
+  double multi_scale = 0;
+  double mixup = 0;
   double mosaic = 0.5;
   double mosaic_until = 0.8;
   double zoom = 1.4;
   double shift = 0.1;
   double flip = 0.5;
+  double vertical_flip = 0;
+  double quarter_turn = 0;
+  double jpeg = 0;
+  int jpeg_low = 30;
   double brightness = 0.3;
   double saturation = 0.4;
   double hue = 6;
@@ -33,7 +45,9 @@ class Augmenter {
   Augmenter(std::span<const Image> images, const Canvas& canvas, const AugmentOptions& options,
             uint64_t seed, size_t cache_bytes);
 
-  // Fills `pixels`, which has the canvas's size, and returns what is on it. `progress` is the
+  // The size of a step's pictures.
+  Size size_at(size_t step) const;
+  // Fills `pixels`, and returns what is on it. `progress` is the
   // share of the run that is done. Safe on any thread.
   Picture draw(size_t position, double progress, cv::Mat& pixels);
 
@@ -41,6 +55,8 @@ class Augmenter {
   size_t image_at(size_t position) const;
   // Of a recent image, which is likely to be decoded already.
   size_t partner_of(size_t position, Random& random) const;
+  void draw_scene(size_t index, size_t position, double progress, Random& random, cv::Mat& pixels,
+                  Picture& picture);
   void draw_part(size_t index, const cv::Rect& region, Random& random, cv::Mat& pixels,
                  Picture& picture);
 

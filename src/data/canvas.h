@@ -14,9 +14,6 @@ struct Canvas {
   enum class Fit : uint8_t { letterbox, stretch };
 
   static constexpr uint8_t kGrey = 114;
-  // ImageNet's, in levels of 0 to 255, which pretrained backbones expect.
-  static constexpr std::array kMean{123.675, 116.28, 103.53};
-  static constexpr std::array kDeviation{58.395, 57.12, 57.375};
 
   Size size;
   Fit fit = Fit::letterbox;

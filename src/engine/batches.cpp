@@ -54,7 +54,7 @@ TrainingBatches::TrainingBatches(const Images& images, const RunOptions& options
       }) {}
 
 void TrainingBatches::add_part(size_t step, StepData& data) {
-  const auto [width, height] = plan_.canvas.size;
+  const auto [width, height] = augmenter_.size_at(step);
   const int count = plan_.batch / plan_.parts;
   const at::Tensor pictures = at::empty({count, height, width, 3}, at::kByte);
   const double progress = static_cast<double>(step) / static_cast<double>(plan_.steps);

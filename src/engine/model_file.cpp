@@ -60,8 +60,8 @@ Metadata to_metadata(const ModelInfo& info) {
       {"height", info.canvas.size.height},
       {"fit", info.canvas.fit == Canvas::Fit::letterbox ? "letterbox" : "stretch"},
       {"padding", Canvas::kGrey},
-      {"mean", Canvas::kMean},
-      {"deviation", Canvas::kDeviation}};
+      {"mean", info.options.backbone.mean()},
+      {"deviation", info.options.backbone.deviation()}};
   return {{"format", kFormatName},
           {"format_version", std::to_string(kFormatVersion)},
           {"options", options_to_json(info.options).dump()},

@@ -7,7 +7,7 @@ namespace boxwright {
 
 void InputOptions::describe(Schema& schema) {
   schema.field("size", size, "The longer side of the network's input, in pixels")
-      .multiple_of(kBackboneStrides.back())
+      .multiple_of(stride_of(kCoarsestLevel))
       .between(32, 4096);
   schema.field("aspect", aspect, "The input's width over its height").between(0.05, 20);
 }
@@ -37,6 +37,7 @@ void ReportOptions::describe(Schema& schema) {
 RunOptions::RunOptions(const Settings& settings, Task default_task)
     : model(settings, default_task) {
   augment.task = model.task();
+  apply_settings(model.preset().settings, *this);
   apply_settings(settings, *this);
   model.name = model.preset().name;
   if (schedule.kind == ScheduleOptions::Kind::exponential && schedule.final_share == 0)

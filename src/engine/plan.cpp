@@ -8,7 +8,7 @@
 namespace boxwright {
 namespace {
 
-constexpr int kSizeStep = kBackboneStrides.back();
+constexpr int kSizeStep = stride_of(kCoarsestLevel);
 
 template <class Number>
 Number settle(std::optional<Number>& option, std::type_identity_t<Number> otherwise) {
@@ -41,7 +41,7 @@ double suitable_aspect(const Images& images) {
 
 // Large enough that three objects in four span two and a half cells of the finest map.
 int suitable_detection_size(const Images& images) {
-  constexpr double kWantedSide = 2.5 * kBackboneStrides.front();
+  constexpr double kWantedSide = 2.5 * stride_of(3);
   std::vector<double> sides;
   for (const Image& image : images) {
     for (const Object& object : image.objects)
@@ -83,7 +83,8 @@ void resolve_optimizer(RunOptions& options, int batch) {
   const bool detects = options.model.task() == Task::detection;
   const bool pretrained = is_pretrained(options.model);
   // A detector's neck and heads are small and new, and learn rare classes only at a high rate.
-  const double adam_lr = detects ? 0.012 : (pretrained ? 0.003 : 0.004);
+  const double adam_lr =
+      options.model.preset().adam_rate.value_or(detects ? 0.012 : (pretrained ? 0.003 : 0.004));
   // RMSProp's momentum adds gradients up, where Adam's averages them.
   const double adaptive_lr =
       adam_lr * (optimizer.kind == OptimizerOptions::Kind::rmsprop ? 0.1 : 1);

@@ -5,20 +5,22 @@
 #include "core/error.h"
 #include "core/log.h"
 #include "core/text.h"
+#include "weights/foreign.h"
+#include "weights/load.h"
 #include "weights/safetensors.h"
 
 namespace boxwright {
 namespace {
 
-struct ClassRows {
+struct RowPairs {
   std::vector<int64_t> from;
   std::vector<int64_t> to;
   std::vector<std::string> kept;
   std::vector<std::string> added;
 };
 
-ClassRows match_rows(std::span<const Class> before, std::span<const Class> now) {
-  ClassRows rows;
+RowPairs match_rows(std::span<const Class> before, std::span<const Class> now) {
+  RowPairs rows;
   for (int64_t row = 0; const Class& item : now) {
     const auto found = std::ranges::find(before, item.name, &Class::name);
     if (found != before.end()) {
@@ -31,15 +33,46 @@ ClassRows match_rows(std::span<const Class> before, std::span<const Class> now) 
   return rows;
 }
 
-bool copy(const at::Tensor& from, const Parameter& to, const ClassRows& rows) {
-  const size_t first = to.has_class_rows ? 1 : 0;
-  if (from.sizes().slice(first) != to.tensor.sizes().slice(first)) return false;
-  if (to.has_class_rows) {
-    for (size_t i = 0; i < rows.to.size(); ++i) to.tensor[rows.to[i]].copy_(from[rows.from[i]]);
-  } else {
-    to.tensor.copy_(from);
+bool copy(const Parameter& from, size_t from_classes, const Parameter& to, size_t to_classes,
+          const RowPairs& rows) {
+  const auto [groups, backgrounds] = to.class_rows;
+  const size_t first = groups > 0 ? 1 : 0;
+  if (from.tensor.sizes().slice(first) != to.tensor.sizes().slice(first) ||
+      from.class_rows.groups != groups || from.class_rows.backgrounds != backgrounds)
+    return false;
+  if (groups == 0) {
+    to.tensor.copy_(from.tensor);
+    return true;
   }
+  const auto by_class = [&](const at::Tensor& tensor, size_t classes) {
+    return tensor.unflatten(0, {groups, backgrounds + static_cast<int64_t>(classes), -1})
+        .transpose(0, 1);
+  };
+  const at::Tensor source = by_class(from.tensor, from_classes);
+  const at::Tensor target = by_class(to.tensor, to_classes);
+  target.narrow(0, 0, backgrounds).copy_(source.narrow(0, 0, backgrounds));
+  for (size_t i = 0; i < rows.to.size(); ++i)
+    target[backgrounds + rows.to[i]].copy_(source[backgrounds + rows.from[i]]);
   return true;
+}
+
+TrainedModel to_trained_model(const ForeignModel& foreign, const fs::path& file) {
+  ModelInfo info{ModelOptions(foreign.settings, Task::detection), foreign.classes};
+  apply_group(foreign.settings, "model", info.options);
+  Network network(info.options, info.classes.size(), /*seed=*/0);
+  std::vector<std::string> problems = copy_tensors(foreign.contents, network.parameters);
+  for (const auto& [name, tensor] : foreign.contents.tensors) {
+    if (std::ranges::count(network.parameters, name, &Parameter::name) == 0)
+      problems.push_back(name + " has no place");
+  }
+  if (!problems.empty()) {
+    throw InputError(
+        "{} is like {}, but is not one that can be loaded: {}. docs/training.md lists those that "
+        "can.",
+        file, foreign.title, join(problems, 2));
+  }
+  note("Reading {} as {}", file, foreign.title);
+  return {std::move(info), std::move(network)};
 }
 
 }  // namespace
@@ -48,34 +81,44 @@ std::optional<TrainedModel> find_starting_model(const Settings& settings) {
   const Setting* weights = find_setting(settings, "model.weights");
   if (weights == nullptr || lowercase(weights->value) == "none") return std::nullopt;
   const fs::path path = weights->value;
-  const bool is_ours = fs::is_directory(path) ||
-                       (fs::is_regular_file(path) && is_model(read_safetensors(path).metadata));
-  return is_ours ? std::optional(load_model(path)) : std::nullopt;
+  if (fs::is_directory(path)) return load_model(path);
+  if (!fs::is_regular_file(path)) return std::nullopt;
+  const TensorFile contents = read_weights(path);
+  if (is_model(contents.metadata)) return load_model(contents, path);
+  const std::optional<ForeignModel> foreign = recognise_foreign_model(contents);
+  return foreign ? std::optional(to_trained_model(*foreign, path)) : std::nullopt;
 }
 
 Settings with_inherited_settings(const ModelInfo& start, const Settings& settings) {
   ModelOptions options = start.options;
   const Setting* name = find_setting(settings, "model.name");
-  if (name != nullptr && lowercase(trim(name->value)) != options.name) return settings;
+
   options.max_detections.reset();  // It follows the data.
   Schema schema;
   schema.group("model", options);
   Settings all = schema.current();
+  if (name != nullptr && lowercase(trim(name->value)) != options.name) {
+    std::erase_if(all, [](const Setting& one) {
+      return one.key != "model.padding" && !one.key.starts_with("model.backbone.");
+    });
+  }
   all.insert(all.end(), settings.begin(), settings.end());
   return all;
 }
 
 void start_from(const TrainedModel& start, const ModelInfo& info, const Parameters& parameters) {
   const c10::NoGradGuard no_gradients;
-  const ClassRows rows = match_rows(start.info.classes, info.classes);
+  const RowPairs rows = match_rows(start.info.classes, info.classes);
   const Parameters& given = start.network.parameters;
   std::vector<std::string> left;
   bool has_class_outputs = true;
   for (const Parameter& parameter : parameters) {
     const auto found = std::ranges::find(given, parameter.name, &Parameter::name);
-    if (found != given.end() && copy(found->tensor, parameter, rows)) continue;
+    if (found != given.end() &&
+        copy(*found, start.info.classes.size(), parameter, info.classes.size(), rows))
+      continue;
     left.push_back(parameter.name);
-    has_class_outputs = has_class_outputs && !parameter.has_class_rows;
+    has_class_outputs = has_class_outputs && parameter.class_rows.groups == 0;
   }
   const size_t loaded = parameters.size() - left.size();
   if (start.info.options.preset().backbone != info.options.preset().backbone) {

@@ -4,10 +4,11 @@
 
 namespace boxwright {
 
-// The whole model that `model.weights` names, if it names one of ours and not a backbone's file.
+// The whole model that `model.weights` names, if it names more than a backbone.
 std::optional<TrainedModel> find_starting_model(const Settings& settings);
 
-// Puts the options that rebuild its network first, unless the settings name another model.
+// Puts the options that rebuild its network first. If the settings name another model, only
+// the backbone's count.
 Settings with_inherited_settings(const ModelInfo& start, const Settings& settings);
 
 // Copies each parameter that has the same name and shape, and the class outputs of the classes

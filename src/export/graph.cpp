@@ -5,7 +5,9 @@
 
 namespace boxwright::exporting {
 
-Value Graph::new_name(std::string_view kind) { return std::format("{}_{}", kind, names_++); }
+Value Graph::new_name(std::string_view kind) {
+  return std::format("{}{}_{}", prefix_, kind, names_++);
+}
 
 Value Graph::input(const Port& port) { return inputs.emplace_back(port).name; }
 

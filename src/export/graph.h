@@ -12,7 +12,9 @@ namespace boxwright::exporting {
 using Value = std::string;  // A tensor's name in the graph.
 using Values = std::vector<Value>;
 using Integers = std::vector<int64_t>;
-using Attribute = std::variant<int64_t, double, std::string, Integers, at::ScalarType>;
+class Graph;
+using Attribute =
+    std::variant<int64_t, double, std::string, Integers, at::ScalarType, std::shared_ptr<Graph>>;
 using Attributes = std::map<std::string, Attribute>;
 
 struct Node {
@@ -33,6 +35,9 @@ struct Port {
 // A graph of ONNX's standard operators, with its nodes in running order.
 class Graph {
  public:
+  // A graph inside another needs names of its own.
+  explicit Graph(std::string prefix = "") : prefix_(std::move(prefix)) {}
+
   Value input(const Port& port);
   void output(const Port& port, const Value& value);
 
@@ -75,6 +80,7 @@ class Graph {
  private:
   Value new_name(std::string_view kind);
 
+  std::string prefix_;
   size_t names_ = 0;
 };
 

@@ -101,7 +101,9 @@ Metadata metadata_of(ModelInfo info, const Trace& trace, bool is_raw) {
     metadata[kSuppressionKey] = nlohmann::json{
         {"max_iou", rule->max_iou},
         {"min_score", rule->min_score},
-        {"limit", rule->limit}}.dump();
+        {"limit", rule->limit},
+        {"softness",
+         rule->softness}}.dump();
   }
   return metadata;
 }
@@ -115,7 +117,7 @@ ModelGraph make_graph(const TrainedModel& model, const ExportOptions& options) {
       at::zeros({kRecordedBatch, info.canvas.size.height, info.canvas.size.width, 3}, at::kByte);
   const Trace trace(*model.network.model, images);
 
-  ModelGraph result{{}, metadata_of(info, trace, options.raw)};
+  ModelGraph result{Graph(), metadata_of(info, trace, options.raw)};
   Graph& graph = result.graph;
   const Dimension batch = options.raw ? Dimension(1) : Dimension(kBatch);
   const Placement canvas =

@@ -18,6 +18,8 @@ int type_code(at::ScalarType type) {
   return codes.at(type);
 }
 
+void write(const Graph& graph, onnx::GraphProto& proto);
+
 struct AttributeWriter {
   onnx::AttributeProto& proto;
 
@@ -33,6 +35,10 @@ struct AttributeWriter {
   void operator()(const std::string& value) const {
     proto.set_type(onnx::AttributeProto::STRING);
     proto.set_s(value);
+  }
+  void operator()(const std::shared_ptr<Graph>& graph) const {
+    proto.set_type(onnx::AttributeProto::GRAPH);
+    write(*graph, *proto.mutable_g());
   }
   void operator()(const Integers& values) const {
     proto.set_type(onnx::AttributeProto::INTS);
@@ -56,6 +62,7 @@ void write(const Port& port, onnx::ValueInfoProto& proto) {
   proto.set_name(port.name);
   onnx::TypeProto::Tensor& type = *proto.mutable_type()->mutable_tensor_type();
   type.set_elem_type(type_code(port.type));
+  type.mutable_shape();
   for (const Dimension& dimension : port.shape) {
     onnx::TensorShapeProto::Dimension& side = *type.mutable_shape()->add_dim();
     if (const auto* length = std::get_if<int64_t>(&dimension)) {
@@ -74,6 +81,14 @@ void write(const Value& name, const at::Tensor& tensor, onnx::TensorProto& proto
   proto.set_raw_data(static_cast<const char*>(dense.const_data_ptr()), dense.nbytes());
 }
 
+void write(const Graph& graph, onnx::GraphProto& proto) {
+  proto.set_name("boxwright");
+  for (const Port& port : graph.inputs) write(port, *proto.add_input());
+  for (const Port& port : graph.outputs) write(port, *proto.add_output());
+  for (const Node& node : graph.nodes) write(node, *proto.add_node());
+  for (const auto& [name, tensor] : graph.constants) write(name, tensor, *proto.add_initializer());
+}
+
 }  // namespace
 
 std::string serialize(Graph graph, const Metadata& metadata) {
@@ -87,12 +102,7 @@ std::string serialize(Graph graph, const Metadata& metadata) {
     entry.set_key(key);
     entry.set_value(value);
   }
-  onnx::GraphProto& proto = *model.mutable_graph();
-  proto.set_name("boxwright");
-  for (const Port& port : graph.inputs) write(port, *proto.add_input());
-  for (const Port& port : graph.outputs) write(port, *proto.add_output());
-  for (const Node& node : graph.nodes) write(node, *proto.add_node());
-  for (const auto& [name, tensor] : graph.constants) write(name, tensor, *proto.add_initializer());
+  write(graph, *model.mutable_graph());
   onnx::checker::check_model(model);
   return model.SerializeAsString();
 }

@@ -6,6 +6,7 @@
 #include <map>
 #include <string>
 #include <vector>
+#include "ops/nms.h"
 
 namespace boxwright::exporting {
 
@@ -17,6 +18,11 @@ struct Call {
 };
 
 constexpr std::string_view kNmsName = "boxwright::nms";
+
+inline ops::Suppression suppression_in(const Call& nms) {
+  const auto& given = nms.arguments;
+  return {given[2].toDouble(), given[3].toDouble(), given[4].toInt(), given[5].toDouble()};
+}
 
 // The outermost calls that `work` makes on this thread. An operation of ours is recorded as the
 // calls that it makes in turn, unless it has an ONNX form of its own.

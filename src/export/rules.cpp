@@ -29,7 +29,41 @@ Values convert(Translator& of, const Call& call) {
 
 Values clip(Translator& of, const Call& call) {
   const auto& given = call.arguments;
-  return {of.graph.add("Clip", {of(given[0]), of(given[1], at::kFloat), of(given[2], at::kFloat)})};
+  const Value low = given.size() > 2 ? of(given[1], at::kFloat) : "";
+  return {of.graph.add("Clip", {of(given[0]), low, of(given.back(), at::kFloat)})};
+}
+
+Values silu(Translator& of, const Call& call) {
+  const Value level = of(call.arguments[0]);
+  return {of.graph.add("Mul", {level, of.graph.add("Sigmoid", {level})})};
+}
+
+Values leaky_relu(Translator& of, const Call& call) {
+  return {of.graph.add("LeakyRelu", {of(call.arguments[0])},
+                       {{"alpha", call.arguments[1].toScalar().toDouble()}})};
+}
+
+Values hard_sigmoid(Translator& of, const Call& call) {
+  return {of.graph.add("HardSigmoid", {of(call.arguments[0])}, {{"alpha", 1.0 / 6}})};
+}
+
+Values at_least(Translator& of, const Call& call) {
+  return {
+      of.graph.add("GreaterOrEqual", {of(call.arguments[0]), of(call.arguments[1], at::kFloat)})};
+}
+
+Values slice(Translator& of, const Call& call) {
+  const auto& given = call.arguments;
+  if (!given[2].isInt() || !given[3].isInt() || given[4].toInt() != 1) return {};
+  return {of.graph.slice(of(given[0]), given[1].toInt(), given[2].toInt(), given[3].toInt())};
+}
+
+Values pad_map(Translator& of, const Call& call) {
+  const Integers sides = call.arguments[1].toIntVector();
+  if (sides.size() != 4 || !call.arguments[2].toScalar().equal(0)) return {};
+  return {of.graph.add("Pad",
+                       {of(call.arguments[0]),
+                        of.graph.integers({0, 0, sides[2], sides[0], 0, 0, sides[3], sides[1]})})};
 }
 
 Values softplus(Translator& of, const Call& call) {
@@ -81,8 +115,9 @@ Integers on_both_sides(const c10::IValue& padding) {
 
 Values convolve(Translator& of, const Call& call) {
   const auto& given = call.arguments;
-  if (given[2].isTensor() && given[2].toTensor().defined()) return {};
-  return {of.graph.add("Conv", {of(given[0]), of(given[1])},
+  Values inputs{of(given[0]), of(given[1])};
+  if (given[2].isTensor() && given[2].toTensor().defined()) inputs.push_back(of(given[2]));
+  return {of.graph.add("Conv", inputs,
                        {{"kernel_shape", given[1].toTensor().sizes().slice(2).vec()},
                         {"strides", given[3].toIntVector()},
                         {"pads", on_both_sides(given[4])},
@@ -90,11 +125,16 @@ Values convolve(Translator& of, const Call& call) {
                         {"group", given[6].toInt()}})};
 }
 
-// Becomes a copy of the convolution before it, with other weights. Pruning drops the original.
+// After a convolution, it becomes a copy of that with other weights. Pruning drops the original.
 Values fold_batch_norm(Translator& of, const Call& call) {
   const auto& given = call.arguments;
   Node conv = of.graph.nodes.back();
-  if (conv.op != "Conv" || conv.outputs[0] != of(given[0]) || given[5].toBool()) return {};
+  if (given[5].toBool()) return {};
+  if (conv.op != "Conv" || conv.outputs[0] != of(given[0]) || conv.inputs.size() > 2) {
+    return {of.graph.add("BatchNormalization",
+                         {of(given[0]), of(given[1]), of(given[2]), of(given[3]), of(given[4])},
+                         {{"epsilon", given[7].toDouble()}})};
+  }
   const auto exact = [&](size_t index) { return given[index].toTensor().to(at::kDouble); };
   const at::Tensor scale = exact(1) / (exact(4) + given[7].toDouble()).sqrt();
   const at::Tensor weights = of.graph.constants.at(conv.inputs[1]) * scale.view({-1, 1, 1, 1});
@@ -105,17 +145,46 @@ Values fold_batch_norm(Translator& of, const Call& call) {
 
 Values max_pool(Translator& of, const Call& call) {
   const auto& given = call.arguments;
+  const Integers size = given[1].toIntVector();
+  const Integers stride = given[2].toIntVector();
+  // Runtimes differ on ceil_mode, so the padding after each side is spelt out.
+  Integers pads = on_both_sides(given[3]);
+  for (int64_t i = 0; i < 2; ++i) {
+    const int64_t needed =
+        (call.results[0].size(2 + i) - 1) * stride[i] + size[i] - given[0].toTensor().size(2 + i);
+    pads[2 + i] = std::max(pads[i], needed - pads[i]);
+  }
   return {of.graph.add("MaxPool", {of(given[0])},
-                       {{"kernel_shape", given[1].toIntVector()},
-                        {"strides", given[2].toIntVector()},
-                        {"pads", on_both_sides(given[3])},
-                        {"ceil_mode", given[5].toBool() ? 1 : 0}})};
+                       {{"kernel_shape", size}, {"strides", stride}, {"pads", pads}})};
+}
+
+Values average_pool(Translator& of, const Call& call) {
+  const auto& given = call.arguments;
+  if (on_both_sides(given[3]) != Integers(4) || given[4].toBool()) return {};
+  return {of.graph.add(
+      "AveragePool", {of(given[0])},
+      {{"kernel_shape", given[1].toIntVector()}, {"strides", given[2].toIntVector()}})};
+}
+
+// Where a map grows by other than a whole factor, runtimes round its rows' and columns' places
+// differently.
+Value gather_nearest(Translator& of, const at::Tensor& map, const at::Tensor& result) {
+  Value value = of(map);
+  for (const int64_t axis : {2, 3}) {
+    const at::Tensor places = at::arange(map.size(axis), at::kFloat).view({1, 1, -1});
+    value = of.graph.add(
+        "Gather",
+        {value, of(at::upsample_nearest1d(places, {result.size(axis)}).flatten(), at::kLong)},
+        {{"axis", axis}});
+  }
+  return value;
 }
 
 Values upsample(Translator& of, const Call& call) {
   const auto sizes_of = [](const at::Tensor& map) { return at::tensor(map.sizes()); };
   const at::Tensor scales = sizes_of(call.results[0]) / sizes_of(call.arguments[0].toTensor());
-  if (!scales.equal(scales.round())) return {};
+  if (!scales.equal(scales.round()))
+    return {gather_nearest(of, call.arguments[0].toTensor(), call.results[0])};
   return {of.graph.add("Resize", {of(call.arguments[0]), "", of(scales)},
                        {{"mode", "nearest"},
                         {"nearest_mode", "floor"},
@@ -127,19 +196,31 @@ Values upsample(Translator& of, const Call& call) {
 const std::map<std::string, Rule>& all_rules() {
   static const std::map<std::string, Rule> rules{
       {"aten::add", arithmetic("Add")},
+      {"aten::avg_pool2d", average_pool},
       {"aten::batch_norm", fold_batch_norm},
       {"aten::cat", concatenate},
+      {"aten::clamp_max", clip},
+      {"aten::constant_pad_nd", pad_map},
       {"aten::conv2d", convolve},
       {"aten::div", arithmetic("Div")},
+      {"aten::exp", unary("Exp")},
       {"aten::flatten", reshape},
+      {"aten::ge", at_least},
+      {"aten::hardsigmoid", hard_sigmoid},
+      {"aten::hardswish", unary("HardSwish")},
       {"aten::hardtanh", clip},
+      {"aten::leaky_relu", leaky_relu},
       {"aten::linear", linear},
       {"aten::max_pool2d", max_pool},
       {"aten::mean", mean},
+      {"aten::minimum", arithmetic("Min")},
       {"aten::mul", arithmetic("Mul")},
       {"aten::permute", permute},
       {"aten::relu", unary("Relu")},
+      {"aten::reshape", reshape},
       {"aten::sigmoid", unary("Sigmoid")},
+      {"aten::silu", silu},
+      {"aten::slice", slice},
       {"aten::softmax", softmax},
       {"aten::softplus", softplus},
       {"aten::sub", arithmetic("Sub")},

@@ -11,7 +11,7 @@ Trace::Trace(const Model& model, const at::Tensor& images) {
     if (call.name != kNmsName) continue;
     const auto& given = call.arguments;
     raw = {{kRawBoxes, given[0].toTensor()}, {kRawScores, given[1].toTensor()}};
-    suppression = {given[2].toDouble(), given[3].toDouble(), given[4].toInt()};
+    suppression = suppression_in(call);
   }
 }
 

@@ -14,7 +14,12 @@ bool Translator::is_variable(const at::Tensor& tensor) const {
 
 Value Translator::operator()(const c10::IValue& tensor) {
   const auto found = variables_.find(tensor.toTensor().unsafeGetTensorImpl());
-  return found != variables_.end() ? found->second : graph.constant(tensor.toTensor());
+  if (found != variables_.end()) return found->second;
+  // Weights that several levels share are stored once.
+  auto& [kept, value] = constants_[tensor.toTensor().unsafeGetTensorImpl()];
+  if (!kept.defined())
+    std::tie(kept, value) = std::pair(tensor.toTensor(), graph.constant(tensor.toTensor()));
+  return value;
 }
 
 Value Translator::operator()(const c10::IValue& operand, at::ScalarType type) {

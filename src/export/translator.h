@@ -27,6 +27,8 @@ class Translator {
 
  private:
   std::unordered_map<const c10::TensorImpl*, Value> variables_;
+  // Each with its tensor, so that no other can take the address.
+  std::unordered_map<const c10::TensorImpl*, std::pair<at::Tensor, Value>> constants_;
 };
 
 // Gives a value for each of the call's results, or none if it cannot express these arguments.

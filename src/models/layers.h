@@ -1,5 +1,7 @@
 #pragma once
 
+#include <numbers>
+#include "config/schema.h"
 #include "models/parameters.h"
 #include "ops/conv_chain.h"
 
@@ -23,10 +25,49 @@ inline ConvShape depthwise(int64_t channels, int64_t size, int64_t stride = 1) {
   return {channels, channels, size, stride, channels};
 }
 
-// Padded to keep the map's size, at stride 1. A residual branch starts best from a `scale` of zero.
+// The gain at which a layer's outputs start as large as its inputs.
+constexpr double kEvenGain = std::numbers::sqrt3;
+
+// A convolution alone, or with a bias that starts at this value. The gain is Scope::weight's.
+ConvLayer plain_conv(const Scope& scope, const ConvShape& shape, std::optional<double> bias = {},
+                     double gain = 1);
+// Adds batch normalisation and an activation. A residual branch starts best from a `scale` of zero.
+ConvLayer with_norm(ConvLayer layer, const Scope& norm, int64_t channels, Activation activation,
+                    double scale = 1);
 ConvLayer conv_layer(const Scope& conv, const Scope& norm, const ConvShape& shape,
                      Activation activation, double scale = 1);
 ConvLayer conv_layer(const Scope& scope, const ConvShape& shape, Activation activation);
+// With a bias in place of normalisation, and weights that keep the size of the values.
+ConvLayer biased_conv(const Scope& scope, const ConvShape& shape, Activation activation);
+
+// How a neck or a head makes its 3x3 layers.
+struct BlockOptions {
+  bool separable = false;
+  bool norm = true;
+  Activation activation = Activation::relu;
+
+  void describe(Schema& schema);
+  // Its normalisation, if it has one, is left to `finished`, so that the weights can be shared.
+  Chain weights(const Scope& scope, int64_t inputs, int64_t outputs, int64_t stride = 1) const;
+  Chain finished(Chain block, const Scope& norm_scope) const;
+  Chain block(const Scope& scope, int64_t inputs, int64_t outputs, int64_t stride = 1) const {
+    return finished(weights(scope, inputs, outputs, stride), scope / "norm");
+  }
+};
+
+inline void append(Chain& chain, const Chain& more) {
+  chain.insert(chain.end(), more.begin(), more.end());
+}
+
+// An empty chain leaves the map as it is.
+inline at::Tensor run(const Chain& chain, const at::Tensor& map, bool training) {
+  return chain.empty() ? map : ops::conv_chain(map, chain, training);
+}
+
+// By repeating pixels, to the other's height and width.
+inline at::Tensor upsampled(const at::Tensor& map, const at::Tensor& like) {
+  return at::upsample_nearest2d(map, like.sizes().slice(2));
+}
 
 // A network's last layer, which works in the weights' precision whatever the input's.
 class Linear {

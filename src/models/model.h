@@ -48,8 +48,14 @@ class Model {
 struct ModelContext {
   Scope scope;
   const BackboneKind& backbone;
+  BackboneOptions backbone_options;
   int64_t classes = 0;
   int64_t max_detections = 0;
+
+  std::unique_ptr<Backbone> make_backbone(Ending ending) const {
+    return backbone.build({scope.with_norm_epsilon(backbone_options.norm_epsilon) / "backbone",
+                           backbone_options, ending});
+  }
 };
 
 // A kind of model, holding its options.
@@ -65,6 +71,8 @@ class Family {
 template <class Kind, class Options, Task kTask>
 class FamilyOf : public Family {
  public:
+  explicit FamilyOf(Options options) : options_(std::move(options)) {}
+
   Task task() const override { return kTask; }
   void describe(Schema& schema) override { options_.describe(schema); }
   std::unique_ptr<Model> build(const ModelContext& context) const override {
@@ -75,7 +83,12 @@ class FamilyOf : public Family {
   Options options_;
 };
 
-std::unique_ptr<Family> make_classifier_family();
-std::unique_ptr<Family> make_dense_family();
+using FamilyMaker = std::function<std::unique_ptr<Family>()>;
+
+// Makes the family, with these as its options' defaults.
+template <class Kind, Task kTask = Task::detection, class Options>
+FamilyMaker family_of(const Options& defaults) {
+  return [defaults] { return std::make_unique<FamilyOf<Kind, Options, kTask>>(defaults); };
+}
 
 }  // namespace boxwright

@@ -33,9 +33,15 @@ Scope Scope::as_norm() const {
   return same;
 }
 
-Scope Scope::by_class() const {
+Scope Scope::by_class(ClassRows rows) const {
   Scope same = *this;
-  same.has_class_rows_ = true;
+  same.class_rows_ = rows;
+  return same;
+}
+
+Scope Scope::with_norm_epsilon(double epsilon) const {
+  Scope same = *this;
+  same.style.norm_epsilon = epsilon;
   return same;
 }
 
@@ -61,7 +67,7 @@ at::Tensor Scope::constant(std::string_view name, int64_t count, double value, R
 
 at::Tensor Scope::add(std::string_view name, const at::Tensor& tensor, Role role) const {
   tensor.set_requires_grad(role != Role::statistic && !is_frozen(name));
-  parameters_->push_back({prefix_ + std::string(name), tensor, role, has_class_rows_});
+  parameters_->push_back({prefix_ + std::string(name), tensor, role, class_rows_});
   return tensor;
 }
 

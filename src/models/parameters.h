@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/random.h"
+#include "ops/padding.h"
 
 namespace boxwright {
 
@@ -15,11 +16,18 @@ enum class Role : uint8_t {
   statistic,  // Measured during training.
 };
 
+// How a first dimension follows the classes: in groups, such as one for each anchor of a cell, that
+// may each start with the background's rows.
+struct ClassRows {
+  int64_t groups = 0;  // 0 if it does not.
+  int64_t backgrounds = 0;
+};
+
 struct Parameter {
   std::string name;  // Dotted. A backbone's are timm's, after "backbone.".
   at::Tensor tensor;
   Role role = Role::weight;
-  bool has_class_rows = false;  // Its first dimension is the classes.
+  ClassRows class_rows;
 };
 
 using Parameters = std::vector<Parameter>;
@@ -34,6 +42,13 @@ struct Freezing {
   std::vector<std::string> in_norms;
 };
 
+// What the layers of one part of a network have in common.
+struct LayerStyle {
+  ops::Padding padding = ops::Padding::symmetric;
+  double norm_epsilon = 1e-5;
+  double norm_momentum = 0.1;
+};
+
 // Makes a network's parameters under a prefix. Starting values depend on the seed and the name
 // alone, so a change to one part of a network leaves the rest as it was.
 class Scope {
@@ -46,13 +61,16 @@ class Scope {
 
   // The same place, for a normalisation layer or for a layer with an output for each class.
   Scope as_norm() const;
-  Scope by_class() const;
+  Scope by_class(ClassRows rows = {1}) const;
+  Scope with_norm_epsilon(double epsilon) const;
 
   bool is_frozen(std::string_view name) const;
 
   // Uniform within gain / sqrt(inputs) of zero. A convolution's weights lie channels last.
   at::Tensor weight(at::IntArrayRef shape, double gain = 1) const;
   at::Tensor constant(std::string_view name, int64_t count, double value, Role role) const;
+
+  LayerStyle style;
 
  private:
   at::Tensor add(std::string_view name, const at::Tensor& tensor, Role role) const;
@@ -61,7 +79,7 @@ class Scope {
   Random random_;
   std::string prefix_;
   Freezing freezing_;
-  bool has_class_rows_ = false;
+  ClassRows class_rows_;
 };
 
 }  // namespace boxwright

@@ -20,17 +20,33 @@ const Preset& find_preset(const Settings& settings, Task default_task) {
 
 }  // namespace
 
+Preset Preset::on(std::string_view backbone_name) const {
+  Preset preset = *this;
+  preset.backbone = &*std::ranges::find(all_backbones(), backbone_name, &BackboneKind::name);
+  preset.summary += " on " + preset.backbone->title;
+  preset.settings.insert(preset.settings.begin(), preset.backbone->settings.begin(),
+                         preset.backbone->settings.end());
+  return preset;
+}
+
+std::vector<Preset> Preset::on_every_backbone(
+    std::initializer_list<std::string_view> listed) const {
+  std::vector<Preset> all;
+  for (const BackboneKind& kind : all_backbones()) {
+    Preset& preset = all.emplace_back(on(kind.name));
+    preset.name += '_' + kind.name;
+    preset.is_listed = listed.size() == 0 || std::ranges::count(listed, kind.name) > 0;
+  }
+  return all;
+}
+
 const std::vector<Preset>& all_presets() {
   static const std::vector<Preset> presets = [] {
     std::vector<Preset> list;
-    const auto for_each_backbone = [&](const char* family, const char* summary, auto make_family) {
-      for (const BackboneKind& backbone : all_backbones()) {
-        list.push_back({std::format("{}_{}", family, backbone.name),
-                        std::format("{} on {}", summary, backbone.title), make_family, &backbone});
-      }
-    };
-    for_each_backbone("dense", "Anchor-free detector", make_dense_family);
-    for_each_backbone("classifier", "Image classifier", make_classifier_family);
+    for (const auto some :
+         {dense_presets, ssd_presets, ssdlite_presets, ssd_fpnlite_presets, retinanet_presets,
+          efficientdet_presets, centernet_presets, yolov3_presets, classifier_presets})
+      std::ranges::move(some(), std::back_inserter(list));
     return list;
   }();
   return presets;
@@ -44,23 +60,34 @@ ModelOptions::ModelOptions(const Settings& settings, Task default_task)
     : preset_(&find_preset(settings, default_task)), family_(preset_->make_family()) {
   name = preset_->name;
   weights = preset_->backbone->weights;
+  backbone.has_width = preset_->backbone->has_width;
+  apply_group(preset_->settings, "model", *this);
 }
 
 void ModelOptions::describe(Schema& schema) {
   schema.field("name", name, "A preset from `boxwright models`");
-  schema.field("weights", weights,
-               "Starting weights: a backbone's (hf:OWNER/NAME or a file), a run's, or none");
+  schema.field(
+      "weights", weights,
+      "Starting weights: a backbone's (hf:OWNER/NAME or a file), a whole model's, or none");
   if (task() == Task::detection) {
     schema.field("max_detections", max_detections, "Most detections in an image")
         .between(1, 100000);
   }
+  schema.choice("padding", layers.padding, {"symmetric", "same"},
+                "How layers with a stride pad: as in PyTorch, or as in TensorFlow");
+  schema.field("norm_momentum", layers.norm_momentum, "A batch's share in the running statistics")
+      .between(0, 1);
+  schema.group("backbone", backbone);
   family_->describe(schema);
 }
 
 Network::Network(const ModelOptions& options, size_t classes, uint64_t seed,
-                 const Freezing& freezing)
-    : model(options.family().build({Scope(parameters, seed, freezing), *options.preset().backbone,
-                                    static_cast<int64_t>(classes),
-                                    options.max_detections.value_or(100)})) {}
+                 const Freezing& freezing) {
+  Scope scope(parameters, seed, freezing);
+  scope.style = options.layers;
+  model =
+      options.family().build({scope, *options.preset().backbone, options.backbone,
+                              static_cast<int64_t>(classes), options.max_detections.value_or(100)});
+}
 
 }  // namespace boxwright

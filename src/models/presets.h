@@ -7,9 +7,29 @@ namespace boxwright {
 struct Preset {
   std::string name;
   std::string summary;
-  std::unique_ptr<Family> (*make_family)();
-  const BackboneKind* backbone;
+  FamilyMaker make_family;
+  // Adam's learning rate, where the usual one does not suit.
+  std::optional<double> adam_rate;
+  Settings settings;  // Of options outside the family's own.
+  const BackboneKind* backbone = nullptr;
+  bool is_listed =
+      true;  // By `boxwright models`, which leaves out most pairs of a family and a backbone.
+
+  Preset on(std::string_view backbone_name) const;
+  // Each named `<name>_<backbone>`. Those with the given backbones are listed, or else all are.
+  std::vector<Preset> on_every_backbone(std::initializer_list<std::string_view> listed) const;
 };
+
+// From the files in families/.
+std::vector<Preset> dense_presets();
+std::vector<Preset> classifier_presets();
+std::vector<Preset> ssd_presets();
+std::vector<Preset> ssdlite_presets();
+std::vector<Preset> ssd_fpnlite_presets();
+std::vector<Preset> retinanet_presets();
+std::vector<Preset> efficientdet_presets();
+std::vector<Preset> centernet_presets();
+std::vector<Preset> yolov3_presets();
 
 const std::vector<Preset>& all_presets();
 const char* default_model(Task task);
@@ -17,7 +37,7 @@ const char* default_model(Task task);
 // The `model` group of options: those of every model, and those of its family.
 class ModelOptions {
  public:
-  // The preset that the settings name, or else the task's default. Applies none of them.
+  // The preset that the settings name, or else the task's default. Applies none but the preset's.
   ModelOptions(const Settings& settings, Task default_task);
 
   void describe(Schema& schema);
@@ -28,6 +48,8 @@ class ModelOptions {
   std::string name;
   std::string weights;
   std::optional<int> max_detections;
+  LayerStyle layers;
+  BackboneOptions backbone;
 
  private:
   const Preset* preset_;

@@ -17,6 +17,10 @@ at::Tensor iou(const at::Tensor& a, const at::Tensor& b);
 // Less the share of the enclosing box that neither covers, which has a gradient when they are
 // apart.
 at::Tensor generalized_iou(const at::Tensor& a, const at::Tensor& b);
+// Zheng et al., "Distance-IoU Loss": less the squared distance between the centres, as a share of
+// the enclosing box's squared diagonal. The complete form also counts a difference in shape.
+at::Tensor distance_iou(const at::Tensor& a, const at::Tensor& b);
+at::Tensor complete_iou(const at::Tensor& a, const at::Tensor& b);
 // `points` are (x, y). One on an edge is outside.
 at::Tensor contains(const at::Tensor& boxes, const at::Tensor& points);
 

@@ -3,12 +3,26 @@
 #include <ATen/ATen.h>
 
 #include <span>
+#include "ops/activation.h"
+#include "ops/padding.h"
 
 namespace boxwright::ops {
 
-enum class Activation : uint8_t { none, relu, relu6 };
+// Hu et al., "Squeeze-and-Excitation Networks": each image's channels are scaled by gates that two
+// small layers make of their means.
+struct Excitation {
+  at::Tensor reduce_weight;  // [hidden, channels, 1, 1]
+  at::Tensor reduce_bias;
+  at::Tensor expand_weight;  // [channels, hidden, 1, 1]
+  at::Tensor expand_bias;
+  bool is_hard = false;  // ReLU and a hard sigmoid, in place of SiLU and a sigmoid.
 
-// A convolution without bias, batch normalisation, then an activation.
+  // [B, C] to [B, C].
+  at::Tensor gates(const at::Tensor& means) const;
+};
+
+// A convolution, batch normalisation or else a bias, an activation, then an excitation. Any may be
+// left out.
 struct ConvLayer {
   at::Tensor weight;  // [outputs, inputs / groups, size, size]
   at::Tensor scale;
@@ -16,14 +30,28 @@ struct ConvLayer {
   at::Tensor mean;  // Running statistics, which training updates in place.
   at::Tensor variance;
   int64_t stride = 1;
-  int64_t padding = 0;
+  Padding padding = Padding::symmetric;
   int64_t groups = 1;
   Activation activation = Activation::none;
   bool has_frozen_statistics = false;  // Training then uses them as inference does.
+  double epsilon = 1e-5;
+  double momentum = 0.1;
+  Excitation excitation;
+
+  bool has_norm() const { return mean.defined(); }
+  bool is_excited() const { return excitation.reduce_weight.defined(); }
+  int64_t outputs() const { return (weight.defined() ? weight : bias).size(0); }
 };
 
-constexpr double kNormEpsilon = 1e-5;
-constexpr double kNormMomentum = 0.1;
+// A map, and the padding that LibTorch's convolution has still to add on both sides.
+struct PaddedMap {
+  PaddedMap(const at::Tensor& input, const ConvLayer& layer);
+
+  at::Tensor map;
+  int64_t rest = 0;
+  int64_t top = 0;  // Where the input lies in the map.
+  int64_t left = 0;
+};
 
 // Runs the layers in turn on [B, C, H, W], in the input's precision. A residual is added before
 // the last activation. The longer the chain, the fewer maps the tuned path writes to memory.

@@ -10,7 +10,10 @@
 #include "ops/assign.h"
 #include "ops/conv_chain.h"
 #include "ops/cpu/simd/kernels.h"
+#include "ops/focal.h"
+#include "ops/fusion.h"
 #include "ops/images.h"
+#include "ops/match.h"
 #include "ops/nms.h"
 
 namespace boxwright::ops {
@@ -20,27 +23,62 @@ using at::Tensor;
 
 thread_local bool reference_is_forced = false;
 
-constexpr size_t kTensorsPerLayer = 5;
-constexpr size_t kNumbersPerLayer = 5;
+template <class Layer>
+auto tensors_of(Layer& layer) {
+  auto& [reduce_weight, reduce_bias, expand_weight, expand_bias, is_hard] = layer.excitation;
+  return std::array{&layer.weight,  &layer.scale, &layer.bias,    &layer.mean, &layer.variance,
+                    &reduce_weight, &reduce_bias, &expand_weight, &expand_bias};
+}
 
 template <auto kRun>
 Tensor flat_conv_chain(const Tensor& input, at::TensorList tensors, at::IntArrayRef numbers,
-                       bool training, const std::optional<Tensor>& residual) {
-  std::vector<ConvLayer> layers;
-  for (size_t i = 0; i < tensors.size() / kTensorsPerLayer; ++i) {
-    const auto t = tensors.slice(i * kTensorsPerLayer);
-    const auto n = numbers.slice(i * kNumbersPerLayer);
-    layers.push_back(
-        {t[0], t[1], t[2], t[3], t[4], n[0], n[1], n[2], static_cast<Activation>(n[3]), n[4] != 0});
+                       at::ArrayRef<double> norms, bool training,
+                       const std::optional<Tensor>& residual) {
+  std::vector<ConvLayer> layers(norms.size() / 2);
+  const Tensor* tensor = tensors.begin();
+  const int64_t* number = numbers.begin();
+  const double* norm = norms.begin();
+  for (ConvLayer& layer : layers) {
+    for (Tensor* own : tensors_of(layer)) *own = *tensor++;
+    layer.stride = *number++;
+    layer.padding = static_cast<Padding>(*number++);
+    layer.groups = *number++;
+    layer.activation = static_cast<Activation>(*number++);
+    layer.has_frozen_statistics = *number++ != 0;
+    layer.excitation.is_hard = *number++ != 0;
+    layer.epsilon = *norm++;
+    layer.momentum = *norm++;
   }
   return kRun(input, layers, training, residual.value_or(Tensor()));
 }
 
 template <auto kRun>
+Tensor flat_max_pool(const Tensor& map, int64_t padding) {
+  return kRun(map, static_cast<Padding>(padding));
+}
+
+template <auto kRun>
+Tensor flat_fuse(const Tensor& weights, at::TensorList maps, int64_t activation) {
+  return kRun(weights, maps, static_cast<Activation>(activation));
+}
+
+template <auto kRun>
+Tensor flat_focal(const Tensor& logits, const Tensor& labels, at::ArrayRef<double> focus) {
+  return kRun(logits, labels, {focus[0], focus[1], focus[2], focus[3]});
+}
+
+template <auto kRun>
+Tensor flat_match(const Tensor& anchors, at::TensorList truth, const Tensor& ignored,
+                  double positive, double negative, int64_t rescue) {
+  return kRun(anchors, {truth[0], truth[1], truth[2]}, ignored,
+              {positive, negative, static_cast<Thresholds::Rescue>(rescue)});
+}
+
+template <auto kRun>
 std::tuple<Tensor, Tensor, Tensor, Tensor> flat_nms(const Tensor& boxes, const Tensor& scores,
-                                                    double max_iou, double min_score,
-                                                    int64_t limit) {
-  const Kept kept = kRun(boxes, scores, {max_iou, min_score, limit});
+                                                    double max_iou, double min_score, int64_t limit,
+                                                    double softness) {
+  const Kept kept = kRun(boxes, scores, {max_iou, min_score, limit, softness});
   return {kept.objects.boxes, kept.objects.labels, kept.objects.counts, kept.scores};
 }
 
@@ -93,14 +131,16 @@ Tensor conv_chain(const Tensor& input, std::span<const ConvLayer> layers, bool t
           "conv_chain");
   std::vector<Tensor> tensors;
   std::vector<int64_t> numbers;
+  std::vector<double> norms;
   for (const ConvLayer& layer : layers) {
-    tensors.insert(tensors.end(),
-                   {layer.weight, layer.scale, layer.bias, layer.mean, layer.variance});
+    for (const Tensor* tensor : tensors_of(layer)) tensors.push_back(*tensor);
     numbers.insert(numbers.end(),
-                   {layer.stride, layer.padding, layer.groups,
-                    static_cast<int64_t>(layer.activation), layer.has_frozen_statistics ? 1 : 0});
+                   {layer.stride, static_cast<int64_t>(layer.padding), layer.groups,
+                    static_cast<int64_t>(layer.activation), layer.has_frozen_statistics ? 1 : 0,
+                    layer.excitation.is_hard ? 1 : 0});
+    norms.insert(norms.end(), {layer.epsilon, layer.momentum});
   }
-  return op.call(input, tensors, numbers, training,
+  return op.call(input, tensors, numbers, norms, training,
                  residual.defined() ? std::optional(residual) : std::nullopt);
 }
 
@@ -111,15 +151,39 @@ Tensor normalize_images(const Tensor& images, at::ArrayRef<double> mean,
   return op.call(images, mean, deviation, type);
 }
 
-Tensor max_pool(const Tensor& map) {
-  static const auto op = Operation<reference::max_pool, cpu::max_pool>::define("max_pool");
-  return op.call(map);
+Tensor max_pool(const Tensor& map, Padding padding) {
+  static const auto op =
+      Operation<flat_max_pool<reference::max_pool>, flat_max_pool<cpu::max_pool>>::define(
+          "max_pool");
+  return op.call(map, static_cast<int64_t>(padding));
+}
+
+Tensor fuse(const Tensor& weights, at::TensorList maps, Activation activation) {
+  static const auto op =
+      Operation<flat_fuse<reference::fuse>, flat_fuse<cpu::fuse>>::define("fuse");
+  return op.call(weights, maps, static_cast<int64_t>(activation));
+}
+
+Tensor focal_loss(const Tensor& logits, const Tensor& labels, const Focus& focus) {
+  static const auto op =
+      Operation<flat_focal<reference::focal_loss>, flat_focal<cpu::focal_loss>>::define(
+          "focal_loss");
+  return op.call(logits, labels, {focus.on_weight, focus.off_weight, focus.gamma, focus.smoothing});
+}
+
+Tensor match_anchors(const Tensor& anchors, const LabelledBoxes& truth, const Tensor& ignored,
+                     const Thresholds& rule) {
+  static const auto op =
+      Operation<flat_match<reference::match_anchors>, flat_match<cpu::match_anchors>>::define(
+          "match_anchors");
+  return op.call(anchors, {truth.boxes, truth.labels, truth.counts}, ignored, rule.positive,
+                 rule.negative, static_cast<int64_t>(rule.rescue));
 }
 
 Kept nms(const Tensor& boxes, const Tensor& scores, const Suppression& rule) {
   static const auto op = Operation<flat_nms<reference::nms>, flat_nms<cpu::nms>>::define("nms");
   const auto [kept_boxes, labels, counts, kept_scores] =
-      op.call(boxes, scores, rule.max_iou, rule.min_score, rule.limit);
+      op.call(boxes, scores, rule.max_iou, rule.min_score, rule.limit, rule.softness);
   return {{kept_boxes, labels, counts}, kept_scores};
 }
 

@@ -12,8 +12,10 @@ at::Tensor reference::normalize_images(const at::Tensor& images, at::ArrayRef<do
       .to(type);
 }
 
-at::Tensor reference::max_pool(const at::Tensor& map) {
-  return at::max_pool2d(map, {3, 3}, {2, 2}, {1, 1});
+at::Tensor reference::max_pool(const at::Tensor& map, Padding padding) {
+  const auto before = [&](int64_t side) { return padding_before(padding, map.size(side), 3, 2); };
+  return at::max_pool2d(map, {3, 3}, {2, 2}, {before(2), before(3)}, {1, 1},
+                        /*ceil_mode=*/padding == Padding::same);
 }
 
 }  // namespace boxwright::ops

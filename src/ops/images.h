@@ -1,6 +1,7 @@
 #pragma once
 
 #include <ATen/ATen.h>
+#include "ops/padding.h"
 
 namespace boxwright::ops {
 
@@ -8,18 +9,18 @@ namespace boxwright::ops {
 at::Tensor normalize_images(const at::Tensor& images, at::ArrayRef<double> mean,
                             at::ArrayRef<double> deviation, at::ScalarType type);
 
-// The maximum of 3x3 windows, with stride 2 and padding 1.
-at::Tensor max_pool(const at::Tensor& map);
+// The maximum of 3x3 windows, with stride 2.
+at::Tensor max_pool(const at::Tensor& map, Padding padding);
 
 namespace reference {
 at::Tensor normalize_images(const at::Tensor& images, at::ArrayRef<double> mean,
                             at::ArrayRef<double> deviation, at::ScalarType type);
-at::Tensor max_pool(const at::Tensor& map);
+at::Tensor max_pool(const at::Tensor& map, Padding padding);
 }  // namespace reference
 namespace cpu {
 at::Tensor normalize_images(const at::Tensor& images, at::ArrayRef<double> mean,
                             at::ArrayRef<double> deviation, at::ScalarType type);
-at::Tensor max_pool(const at::Tensor& map);
+at::Tensor max_pool(const at::Tensor& map, Padding padding);
 }  // namespace cpu
 
 }  // namespace boxwright::ops

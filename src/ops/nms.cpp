@@ -9,6 +9,10 @@ Kept reference::nms(const at::Tensor& boxes, const at::Tensor& scores, const Sup
   const at::Tensor entry_boxes = boxes.repeat_interleave(classes, 1);
   at::Tensor remaining = at::where(scores > rule.min_score, scores, 0).flatten(1);
 
+  if (rule.softness > 0) {
+    const at::Tensor ranked = remaining.argsort(/*stable=*/true, 1, /*descending=*/true);
+    remaining = remaining.scatter(1, ranked.slice(1, std::max(kSoftCandidates, rule.limit)), 0);
+  }
   std::vector<at::Tensor> kept_boxes;
   std::vector<at::Tensor> kept_labels;
   std::vector<at::Tensor> kept_scores;
@@ -16,8 +20,10 @@ Kept reference::nms(const at::Tensor& boxes, const at::Tensor& scores, const Sup
     const auto [score, entry] = remaining.max(1, /*keepdim=*/true);
     const at::Tensor box = entry_boxes.take_along_dim(entry.unsqueeze(2), 1);
     const at::Tensor label = entry % classes;
-    const at::Tensor beaten = (entry_labels == label) & (iou(entry_boxes, box) > rule.max_iou);
-    remaining = remaining.masked_fill(beaten | (entries == entry), 0);
+    const at::Tensor overlap = iou(entry_boxes, box) * (entry_labels == label);
+    remaining = remaining * (rule.softness > 0 ? (overlap.square() / -rule.softness).exp()
+                                               : overlap <= rule.max_iou);
+    remaining = remaining.masked_fill((remaining <= rule.min_score) | (entries == entry), 0);
     kept_boxes.push_back(at::where(score.unsqueeze(2) > 0, box, 0));
     kept_labels.push_back(label * (score > 0));
     kept_scores.push_back(score);

@@ -8,7 +8,13 @@ struct Suppression {
   double max_iou = 0;    // A box that overlaps a better one of its class by more is dropped.
   double min_score = 0;  // Scores must exceed it.
   int64_t limit = 0;     // Rows in the result.
+  // If not 0, nothing is dropped for its overlap. Instead, each better box of its class multiplies
+  // a score by exp(-IoU^2 / softness), as in Bodla et al., "Soft-NMS".
+  double softness = 0;
 };
+
+// Soft suppression starts from this many of the best scores, or from the limit if that is more.
+constexpr int64_t kSoftCandidates = 2000;
 
 struct Kept {
   LabelledBoxes objects;

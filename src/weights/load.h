@@ -5,6 +5,9 @@
 
 namespace boxwright {
 
+// A safetensors file or a PyTorch state dict, told apart by content.
+TensorFile read_weights(const fs::path& file);
+
 // Fills each parameter whose name has the prefix, from the tensor named by the rest of its name.
 // Returns what is wrong with those that the file cannot fill.
 std::vector<std::string> copy_tensors(const TensorFile& from, const Parameters& to,

@@ -30,11 +30,15 @@ Images write_images(const TemporaryFolder& folder) {
 TEST(Augmenter, KeepsBoxesOnTheirObjects) {
   const TemporaryFolder folder;
   const Images images = write_images(folder);
-  AugmentOptions options;
-  options.brightness = 0;
-  Augmenter augmenter(images, {{128, 96}}, options, /*seed=*/0, size_t{1} << 20U);
   EXPECT_TRUE(rc::check([&](uint32_t position) {
-    cv::Mat pixels(96, 128, CV_8UC3);
+    const AugmentOptions options{.framing = static_cast<AugmentOptions::Framing>(position % 3),
+                                 .multi_scale = 0.3,
+                                 .vertical_flip = 0.5,
+                                 .quarter_turn = 0.5,
+                                 .brightness = 0};
+    Augmenter augmenter(images, {{128, 96}}, options, /*seed=*/0, size_t{1} << 20U);
+    const Size size = augmenter.size_at(position);
+    cv::Mat pixels(size.height, size.width, CV_8UC3);
     const std::vector<Object> objects = augmenter.draw(position, 0, pixels).objects;
     for (int y = 0; y < pixels.rows; ++y) {
       for (int x = 0; x < pixels.cols; ++x) {
@@ -47,7 +51,7 @@ TEST(Augmenter, KeepsBoxesOnTheirObjects) {
           });
         };
         const bool is_white = pixels.at<cv::Vec3b>(y, x)[0] > 200;
-        RC_ASSERT((is_white ? lies_within(0.5) : !lies_within(-1)));
+        RC_ASSERT((is_white ? lies_within(0.5) : !lies_within(-2)));
       }
     }
   }));

@@ -17,6 +17,11 @@ struct Case {
   Activation activation = Activation::relu6;
   bool has_residual = false;
   bool input_needs_gradient = true;
+  Activation inner = Activation::relu6;  // Of all layers but the last.
+  // A letter for each layer: normalised, excited, hard excited, with a bias, plain, or only
+  // normalised.
+  std::string_view forms = "nnnn";
+  ops::Padding padding = ops::Padding::symmetric;
 };
 
 std::vector<Case> cases() {
@@ -43,6 +48,82 @@ std::vector<Case> cases() {
   };
 }
 
+std::vector<Case> all_cases() {
+  using enum Activation;
+  constexpr ops::Padding kSame = ops::Padding::same;
+  std::vector<Case> all = cases();
+  all.insert(
+      all.end(),
+      {
+          {"excited",
+           {{16, 40}, depthwise(40, 5), {40, 16}},
+           {3, 9, 11},
+           none,
+           true,
+           true,
+           silu,
+           "nen"},
+          {"hard excited",
+           {{8, 24}, depthwise(24, 3, 2), {24, 8}},
+           {3, 4, 3},
+           hard_swish,
+           false,
+           true,
+           hard_swish,
+           "nhn"},
+          {"leaky", {{32, 64, 3}, {64, 32}}, {4, 23, 26}, leaky_relu, false, true, leaky_relu},
+          {"same",
+           {{3, 16, 3, 2}, depthwise(16, 5, 2), depthwise(16, 3, 2), {16, 8, 3, 2}},
+           {3, 80, 60},
+           silu,
+           false,
+           false,
+           silu,
+           "nnnn",
+           kSame},
+          {"same on odd rows",
+           {depthwise(8, 3, 2), depthwise(8, 5, 2)},
+           {3, 15, 24},
+           relu,
+           false,
+           true,
+           relu,
+           "nn",
+           kSame},
+          {"separable",
+           {depthwise(24, 3), {24, 24}, depthwise(24, 3)},
+           {2, 9, 12},
+           none,
+           false,
+           true,
+           silu,
+           "pnp"},
+          {"a head", {{32, 32, 3}, {32, 27, 3}}, {4, 23, 26}, none, false, true, relu, "bb"},
+          {"activation first",
+           {{16, 16}, {16, 48}, {48, 16}},
+           {2, 9, 12},
+           none,
+           true,
+           true,
+           relu,
+           "onp"},
+          {"only normalised", {{16, 16}}, {2, 9, 12}, relu, false, true, relu, "o"},
+      });
+  return all;
+}
+
+ConvLayer make_layer(const Scope& scope, const ConvShape& shape, char form, Activation activation) {
+  if (form == 'p') return plain_conv(scope, shape);
+  if (form == 'b') return biased_conv(scope / "norm", shape, activation);
+  if (form == 'o') return with_norm({}, scope / "norm", shape.outputs, activation);
+  ConvLayer layer = conv_layer(scope, shape, activation);
+  if (form == 'n') return layer;
+  const ConvLayer reduce = plain_conv(scope / "reduce", {shape.outputs, 6}, 0, 0.2);
+  const ConvLayer expand = plain_conv(scope / "expand", {6, shape.outputs}, 0, 0.2);
+  layer.excitation = {reduce.weight, reduce.bias, expand.weight, expand.bias, form == 'h'};
+  return layer;
+}
+
 // The output, the gradients and the running statistics, from values that depend only on the case.
 NamedTensors run(const Case& test, bool training, at::ScalarType precision, bool clamps) {
   at::manual_seed(0);
@@ -51,11 +132,14 @@ NamedTensors run(const Case& test, bool training, at::ScalarType precision, bool
   Chain chain;
   for (const ConvShape& shape : test.layers) {
     const Activation activation =
-        chain.size() + 1 < test.layers.size() ? Activation::relu6 : test.activation;
-    chain.push_back(conv_layer(Scope(parameters, 0) / chain.size(), shape,
-                               clamps ? activation : Activation::none));
+        chain.size() + 1 < test.layers.size() ? test.inner : test.activation;
+    Scope scope = Scope(parameters, 0) / chain.size();
+    scope.style.padding = test.padding;
+    chain.push_back(
+        make_layer(scope, shape, test.forms[chain.size()],
+                   clamps || activation == Activation::silu ? activation : Activation::none));
   }
-  for (const auto& [name, tensor, role, has_class_rows] : parameters) {
+  for (const auto& [name, tensor, role, class_rows] : parameters) {
     const at::Tensor values =
         role == Role::weight ? tensor.detach() * 2 : at::rand(tensor.sizes()) * 2 + 0.5;
     tensor.set_data(values.to(at::kBFloat16).to(exact));
@@ -72,7 +156,7 @@ NamedTensors run(const Case& test, bool training, at::ScalarType precision, bool
   results["output"].backward(random_map(results["output"].sizes()));
   if (test.input_needs_gradient) results["input"] = input.grad();
   if (test.has_residual) results["residual"] = residual.grad();
-  for (const auto& [name, tensor, role, has_class_rows] : parameters) {
+  for (const auto& [name, tensor, role, class_rows] : parameters) {
     results[name] = role == Role::statistic ? tensor.clone() : tensor.grad();
   }
   const c10::NoGradGuard no_gradients;
@@ -81,14 +165,14 @@ NamedTensors run(const Case& test, bool training, at::ScalarType precision, bool
 }
 
 void expect_reference_results(at::ScalarType precision, bool clamps, double tolerance) {
-  for (const Case& test : cases()) {
+  for (const Case& test : all_cases()) {
     for (const bool training : {true, false}) {
       const NamedTensors expected = run(test, training, at::kDouble, clamps);
       // The next normalisation cancels some gradients, leaving only rounding to compare.
-      const auto floor = expected.at(std::format("{}.norm.bias", test.layers.size() - 1))
-                             .abs()
-                             .mean()
-                             .item<double>();
+      double floor = 0;
+      for (const auto& [name, gradient] : expected) {
+        if (name.ends_with("norm.bias")) floor = gradient.abs().mean().item<double>();
+      }
       for_each_instruction_set([&] {
         for (const auto& [name, actual] : run(test, training, precision, clamps)) {
           const bool may_cancel = name.ends_with("norm.bias") || name.ends_with("norm.weight");
@@ -116,13 +200,15 @@ TEST(ConvChain, RepeatsExactly) {
 
 TEST(MaxPool, MatchesItsReference) {
   at::manual_seed(0);
-  for (const at::ScalarType precision : {at::kFloat, at::kBFloat16}) {
+  for (const auto& [precision, padding] : {std::pair{at::kFloat, ops::Padding::symmetric},
+                                           {at::kBFloat16, ops::Padding::symmetric},
+                                           {at::kFloat, ops::Padding::same}}) {
     // Small whole numbers give ties, and sums that are exact in bf16.
     const at::Tensor map = at::randint(9, {2, 24, 9, 12}).to(precision);
     const at::Tensor gradient = at::randint(9, {2, 24, 5, 6}).to(precision);
     const auto run_pool = [&](const auto& pool) {
       const at::Tensor input = map.clone().set_requires_grad(true);
-      const at::Tensor pooled = pool(input);
+      const at::Tensor pooled = pool(input, padding);
       pooled.backward(gradient);
       return at::cat({pooled.flatten(), input.grad().flatten()});
     };

@@ -10,7 +10,8 @@ namespace boxwright {
 namespace {
 
 double number_of(simdjson::dom::element item) {
-  const auto quoted = item.is_string() ? parse_number(trim(item.get_string().value())) : std::nullopt;
+  const auto quoted =
+      item.is_string() ? parse_number(trim(item.get_string().value())) : std::nullopt;
   return quoted ? *quoted : item.get_double().value();
 }
 

@@ -1,33 +1,49 @@
 #include "models/backbones/backbone.h"
 
-#include "data/canvas.h"
 #include "ops/images.h"
 
 namespace boxwright {
-namespace {
 
-template <bool kBottlenecks, size_t... kDepths>
-std::unique_ptr<Backbone> resnet(const Scope& scope, Backbone::Ending /*ending*/) {
-  return make_resnet(scope, kBottlenecks, {kDepths...});
+void BackboneOptions::describe(Schema& schema) {
+  if (has_width) schema.field("width", width, "Multiplies the backbone's channels").between(0.1, 4);
+  schema.choice("pixels", pixels, {"imagenet", "centred"},
+                "Pixels are scaled by ImageNet's mean and deviation, or to between -1 and 1");
+  schema.field("norm_epsilon", norm_epsilon, "Added to variances in the backbone")
+      .between(1e-12, 1);
 }
 
-constexpr auto kBackbones = std::to_array<BackboneKind>({
-    {"mobilenetv2", "MobileNetV2", "hf:timm/mobilenetv2_100.ra_in1k", make_mobilenet_v2},
-    {"resnet18", "ResNet-18", "hf:timm/resnet18.a1_in1k", resnet<false, 2, 2, 2, 2>},
-    {"resnet34", "ResNet-34", "hf:timm/resnet34.a1_in1k", resnet<false, 3, 4, 6, 3>},
-    {"resnet50", "ResNet-50", "hf:timm/resnet50.a1_in1k", resnet<true, 3, 4, 6, 3>},
-    {"resnet101", "ResNet-101", "hf:timm/resnet101.a1_in1k", resnet<true, 3, 4, 23, 3>},
-    {"resnet152", "ResNet-152", "hf:timm/resnet152.a1_in1k", resnet<true, 3, 8, 36, 3>},
-});
-
-}  // namespace
-
-Backbone::Maps Backbone::forward(const at::Tensor& images, bool training,
-                                 at::ScalarType precision) const {
-  return forward_normalized(
-      ops::normalize_images(images, Canvas::kMean, Canvas::kDeviation, precision), training);
+std::array<double, 3> BackboneOptions::mean() const {
+  return pixels == Pixels::imagenet ? std::array{123.675, 116.28, 103.53}
+                                    : std::array{127.5, 127.5, 127.5};
 }
 
-std::span<const BackboneKind> all_backbones() { return kBackbones; }
+std::array<double, 3> BackboneOptions::deviation() const {
+  return pixels == Pixels::imagenet ? std::array{58.395, 57.12, 57.375} : mean();
+}
+
+Maps Backbone::forward(const at::Tensor& images, bool training, at::ScalarType precision,
+                       int level) const {
+  const Maps maps = forward_normalized(
+      ops::normalize_images(images, options_.mean(), options_.deviation(), precision), training);
+  return {maps.begin() + level - kFinestLevel, maps.end()};
+}
+
+at::Tensor Backbone::pool(const at::Tensor& map, bool training) const {
+  const at::Tensor means = map.permute({0, 2, 3, 1}).mean({1, 2});
+  return after_pooling_.empty()
+             ? means
+             : run(after_pooling_, means.reshape({-1, map.size(1), 1, 1}), training).flatten(1);
+}
+
+const std::vector<BackboneKind>& all_backbones() {
+  static const std::vector<BackboneKind> all = [] {
+    std::vector<BackboneKind> list;
+    for (const auto some :
+         {mobile_backbones, resnet_backbones, resnet_v2_backbones, darknet_backbones})
+      std::ranges::move(some(), std::back_inserter(list));
+    return list;
+  }();
+  return all;
+}
 
 }  // namespace boxwright

@@ -1,45 +1,90 @@
 #pragma once
 
-#include <array>
 #include <memory>
 #include <span>
 
-#include "models/parameters.h"
+#include "config/schema.h"
+#include "models/layers.h"
 
 namespace boxwright {
 
-// The strides of a backbone's maps, finest first.
-constexpr std::array<int64_t, 3> kBackboneStrides{8, 16, 32};
+// A level's map has a stride of 2^level.
+constexpr int kFinestLevel = 2;
+constexpr int kCoarsestLevel = 5;
+
+constexpr int64_t stride_of(int level) { return int64_t{1} << static_cast<unsigned>(level); }
+
+using Maps = std::vector<at::Tensor>;  // Finest first.
+using Channels = std::vector<int64_t>;
+
+struct BackboneOptions {
+  enum class Pixels : uint8_t { imagenet, centred };
+
+  bool has_width = false;
+  double width = 1;
+  Pixels pixels = Pixels::imagenet;
+  double norm_epsilon = 1e-5;
+
+  void describe(Schema& schema);
+  // In levels of 0 to 255.
+  std::array<double, 3> mean() const;
+  std::array<double, 3> deviation() const;
+};
+
+// Some backbones end in a wide layer, which a classifier wants and a pyramid does not. SSD wants it
+// too, and takes its stride-16 map from inside a block, where that is widest.
+enum class Ending : uint8_t { maps, classifier, ssd };
+
+struct BackboneContext {
+  Scope scope;
+  BackboneOptions options;
+  Ending ending = Ending::maps;
+};
 
 class Backbone {
  public:
-  using Maps = std::array<at::Tensor, kBackboneStrides.size()>;
-  using Channels = std::array<int64_t, kBackboneStrides.size()>;
-
-  // Some backbones end in a wide layer that only a classifier wants.
-  enum class Ending : uint8_t { maps, classifier };
-
+  explicit Backbone(const BackboneContext& context) : options_(context.options) {}
   virtual ~Backbone() = default;
 
-  virtual Channels channels() const = 0;
+  // These two start at a level.
+  Channels channels(int level) const {
+    return {channels_.begin() + level - kFinestLevel, channels_.end()};
+  }
   // Takes uint8 RGB [B, H, W, 3].
-  Maps forward(const at::Tensor& images, bool training, at::ScalarType precision) const;
+  Maps forward(const at::Tensor& images, bool training, at::ScalarType precision, int level) const;
+
+  // From the last map to a classifier's features, [B, C].
+  at::Tensor pool(const at::Tensor& map, bool training) const;
+  int64_t pooled_channels() const {
+    return after_pooling_.empty() ? channels_.back() : after_pooling_.back().outputs();
+  }
+
+ protected:
+  static constexpr size_t kLevels = kCoarsestLevel - kFinestLevel + 1;
+
+  Channels channels_ = Channels(kLevels);
+  Chain after_pooling_;
 
  private:
   virtual Maps forward_normalized(const at::Tensor& input, bool training) const = 0;
+
+  BackboneOptions options_;
 };
 
 struct BackboneKind {
-  const char* name;
-  const char* title;
-  const char* weights;  // Its pretrained weights, as --weights takes them.
-  std::unique_ptr<Backbone> (*build)(const Scope& scope, Backbone::Ending ending);
+  std::string name;
+  std::string title;
+  std::string weights;  // Its pretrained weights, as --weights takes them.
+  std::function<std::unique_ptr<Backbone>(const BackboneContext&)> build;
+  Settings settings;  // Those that its weights were trained with, where they are not the defaults.
+  bool has_width = false;
 };
 
-std::span<const BackboneKind> all_backbones();
+const std::vector<BackboneKind>& all_backbones();
 
-std::unique_ptr<Backbone> make_mobilenet_v2(const Scope& scope, Backbone::Ending ending);
-std::unique_ptr<Backbone> make_resnet(const Scope& scope, bool has_bottlenecks,
-                                      const std::array<size_t, 4>& depths);
+std::vector<BackboneKind> mobile_backbones();
+std::vector<BackboneKind> resnet_backbones();
+std::vector<BackboneKind> resnet_v2_backbones();
+std::vector<BackboneKind> darknet_backbones();
 
 }  // namespace boxwright

@@ -1,4 +1,5 @@
-// He et al., "Deep Residual Learning for Image Recognition", with a bottleneck's stride in its 3x3.
+// He et al., "Deep Residual Learning for Image Recognition", with a bottleneck's stride in its 3x3
+// (v1b). The v1d form, from "Bag of Tricks", has three layers in its stem, and pools its shortcuts.
 
 #include "models/backbones/backbone.h"
 #include "models/layers.h"
@@ -9,13 +10,21 @@ namespace {
 
 constexpr int64_t kStemChannels = 64;
 
+struct Design {
+  bool has_bottlenecks = false;
+  std::array<size_t, 4> depths{};
+  bool is_v1d = false;
+};
+
 struct Block {
   Chain layers;
   Chain shortcut;  // Empty where the input already has the output's shape.
+  bool pools_shortcut = false;
 };
 
-Block make_block(const Scope& scope, bool is_bottleneck, int64_t inputs, int64_t width,
+Block make_block(const Scope& scope, const Design& design, int64_t inputs, int64_t width,
                  int64_t stride) {
+  const bool is_bottleneck = design.has_bottlenecks;
   const int64_t outputs = is_bottleneck ? 4 * width : width;
   const std::vector<ConvShape> shapes =
       is_bottleneck
@@ -28,59 +37,81 @@ Block make_block(const Scope& scope, bool is_bottleneck, int64_t inputs, int64_t
                                       Activation::relu, number < shapes.size() ? 1 : 0));
   }
   if (stride > 1 || inputs != outputs) {
-    block.shortcut.push_back(conv_layer(scope / "downsample" / 0, scope / "downsample" / 1,
-                                        {inputs, outputs, 1, stride}, Activation::none));
+    const size_t first = design.is_v1d ? 1 : 0;
+    block.shortcut.push_back(
+        conv_layer(scope / "downsample" / first, scope / "downsample" / (first + 1),
+                   {inputs, outputs, 1, design.is_v1d ? 1 : stride}, Activation::none));
+    block.pools_shortcut = design.is_v1d && stride > 1;
   }
   return block;
 }
 
-int64_t outputs_of(const Block& block) { return block.layers.back().weight.size(0); }
+Chain make_stem(const Scope& scope, const Design& design) {
+  const Scope convs = scope / "conv1";
+  if (!design.is_v1d)
+    return {conv_layer(convs, scope / "bn1", {3, kStemChannels, 7, 2}, Activation::relu)};
+  constexpr int64_t kHalf = kStemChannels / 2;
+  return {conv_layer(convs / 0, convs / 1, {3, kHalf, 3, 2}, Activation::relu),
+          conv_layer(convs / 3, convs / 4, {kHalf, kHalf, 3}, Activation::relu),
+          conv_layer(convs / 6, scope / "bn1", {kHalf, kStemChannels, 3}, Activation::relu)};
+}
 
 class ResNet : public Backbone {
  public:
-  ResNet(const Scope& scope, bool has_bottlenecks, const std::array<size_t, 4>& depths)
-      : stem_{conv_layer(scope / "conv1", scope / "bn1", {3, kStemChannels, 7, 2},
-                         Activation::relu)} {
+  ResNet(const Design& design, const BackboneContext& context)
+      : Backbone(context), stem_(make_stem(context.scope, design)) {
     int64_t inputs = kStemChannels;
     int64_t width = kStemChannels;
     for (size_t stage = 0; stage < stages_.size(); ++stage, width *= 2) {
-      for (size_t block = 0; block < depths[stage]; ++block) {
-        stages_[stage].push_back(make_block(scope / std::format("layer{}", stage + 1) / block,
-                                            has_bottlenecks, inputs, width,
-                                            stage > 0 && block == 0 ? 2 : 1));
-        inputs = outputs_of(stages_[stage].back());
+      for (size_t block = 0; block < design.depths[stage]; ++block) {
+        stages_[stage].push_back(
+            make_block(context.scope / std::format("layer{}", stage + 1) / block, design, inputs,
+                       width, stage > 0 && block == 0 ? 2 : 1));
+        inputs = channels_[stage] = stages_[stage].back().layers.back().outputs();
       }
     }
-  }
-
-  Channels channels() const override {
-    return {outputs_of(stages_[1][0]), outputs_of(stages_[2][0]), outputs_of(stages_[3][0])};
   }
 
  private:
   Maps forward_normalized(const at::Tensor& input, bool training) const override {
     Maps maps;
-    at::Tensor map = ops::max_pool(ops::conv_chain(input, stem_, training));
-    for (size_t stage = 0; stage < stages_.size(); ++stage) {
-      for (const Block& block : stages_[stage]) {
+    at::Tensor map = ops::max_pool(run(stem_, input, training), stem_[0].padding);
+    for (const std::vector<Block>& stage : stages_) {
+      for (const Block& block : stage) {
         const at::Tensor shortcut =
-            block.shortcut.empty() ? map : ops::conv_chain(map, block.shortcut, training);
+            run(block.shortcut, block.pools_shortcut ? at::avg_pool2d(map, {2, 2}, {2, 2}) : map,
+                training);
         map = ops::conv_chain(map, block.layers, training, shortcut);
       }
-      if (stage > 0) maps[stage - 1] = map;
+      maps.push_back(map);
     }
     return maps;
   }
 
   Chain stem_;
-  std::array<std::vector<Block>, 4> stages_;
+  std::array<std::vector<Block>, kLevels> stages_;
 };
 
 }  // namespace
 
-std::unique_ptr<Backbone> make_resnet(const Scope& scope, bool has_bottlenecks,
-                                      const std::array<size_t, 4>& depths) {
-  return std::make_unique<ResNet>(scope, has_bottlenecks, depths);
+std::vector<BackboneKind> resnet_backbones() {
+  std::vector<BackboneKind> all;
+  const auto add = [&](int layers, Design design) {
+    const std::string suffix = std::format("{}{}", layers, design.is_v1d ? "d" : "");
+    all.push_back({"resnet" + suffix, "ResNet-" + suffix,
+                   std::format("hf:timm/resnet{}.{}_in1k", suffix, design.is_v1d ? "ra2" : "a1"),
+                   [design](const BackboneContext& context) {
+                     return std::make_unique<ResNet>(design, context);
+                   }});
+  };
+  for (const bool is_v1d : {false, true}) {
+    add(18, {false, {2, 2, 2, 2}, is_v1d});
+    add(34, {false, {3, 4, 6, 3}, is_v1d});
+    add(50, {true, {3, 4, 6, 3}, is_v1d});
+    add(101, {true, {3, 4, 23, 3}, is_v1d});
+    add(152, {true, {3, 8, 36, 3}, is_v1d});
+  }
+  return all;
 }
 
 }  // namespace boxwright

@@ -1,5 +1,5 @@
 #include "models/layers.h"
-#include "models/model.h"
+#include "models/presets.h"
 
 namespace boxwright {
 namespace {
@@ -17,12 +17,13 @@ class Classifier : public Model {
  public:
   Classifier(const ModelContext& context, const ClassifierOptions& options)
       : options_(options),
-        backbone_(context.backbone.build(context.scope / "backbone", Backbone::Ending::classifier)),
-        head_((context.scope / "head").by_class(), backbone_->channels().back(), context.classes) {}
+        backbone_(context.make_backbone(Ending::classifier)),
+        head_((context.scope / "head").by_class(), backbone_->pooled_channels(), context.classes) {}
 
   NamedTensors forward(const Batch& batch, Mode mode) const override {
-    const at::Tensor map = backbone_->forward(batch.images, mode.training, mode.precision).back();
-    return {{"logits", head_(map.permute({0, 2, 3, 1}).mean({1, 2}))}};
+    const at::Tensor map =
+        backbone_->forward(batch.images, mode.training, mode.precision, kCoarsestLevel)[0];
+    return {{"logits", head_(backbone_->pool(map, mode.training))}};
   }
 
   NamedTensors loss(const NamedTensors& outputs, const Targets& targets) const override {
@@ -43,8 +44,10 @@ class Classifier : public Model {
 
 }  // namespace
 
-std::unique_ptr<Family> make_classifier_family() {
-  return std::make_unique<FamilyOf<Classifier, ClassifierOptions, Task::classification>>();
+std::vector<Preset> classifier_presets() {
+  return Preset{"classifier", "Image classifier",
+                family_of<Classifier, Task::classification>(ClassifierOptions())}
+      .on_every_backbone({});
 }
 
 }  // namespace boxwright

@@ -1,13 +1,17 @@
 // A one-stage detector without anchors. Each point of three maps scores every class, and gives its
 // distances to the four edges of a box. A score is trained to be the IoU of that box.
 
-#include "models/light_pyramid.h"
+#include "models/heads.h"
 #include "models/losses.h"
-#include "models/model.h"
+#include "models/necks/light_pyramid.h"
+#include "models/presets.h"
+#include "models/suppression.h"
 #include "ops/assign.h"
 
 namespace boxwright {
 namespace {
+
+constexpr int kFirstLevel = 3;
 
 struct DenseOptions {
   int width = 64;
@@ -15,8 +19,7 @@ struct DenseOptions {
   int points_per_object = 10;
   double box_weight = 2;
   double label_smoothing = 0;
-  double nms_iou = 0.6;
-  double min_score = 0.001;
+  SuppressionOptions suppression;
 
   void describe(Schema& schema) {
     schema.field("width", width, "Channels in the neck and the heads")
@@ -29,64 +32,51 @@ struct DenseOptions {
         .at_least(0);
     schema.field("label_smoothing", label_smoothing, "Share of a target spread over all classes")
         .between(0, 1);
-    schema.field("nms_iou", nms_iou, "Overlap above which the weaker of two boxes is dropped")
-        .between(0, 1);
-    schema.field("min_score", min_score, "Score below which a box is never reported").between(0, 1);
+    suppression.describe(schema);
   }
 };
 
 struct Head {
   Chain tower;
-  Linear output;
+  Answers output;
 
-  // [B, C, H, W] to [B, H * W, outputs].
   at::Tensor operator()(const at::Tensor& map, bool training) const {
-    return output(ops::conv_chain(map, tower, training).permute({0, 2, 3, 1}).flatten(1, 2));
+    return output(tower, map, training);
   }
 };
-
-// The centres of a map's cells, as [H * W, 2].
-at::Tensor points_of(const at::Tensor& map, int64_t stride) {
-  const auto centres = [&](int64_t count) {
-    return (at::arange(count, map.options().dtype(at::kFloat)) + 0.5) * stride;
-  };
-  return at::stack(at::meshgrid({centres(map.size(3)), centres(map.size(2))}, "xy"), -1)
-      .flatten(0, 1);
-}
 
 class Dense : public Model {
  public:
   Dense(const ModelContext& context, const DenseOptions& options)
       : options_(options),
         max_detections_(context.max_detections),
-        backbone_(context.backbone.build(context.scope / "backbone", Backbone::Ending::maps)),
-        neck_(context.scope / "neck", backbone_->channels(), options.width) {
-    // At first, each point gives all classes together a chance of about one in a hundred.
-    const double class_bias = std::log(0.01 / static_cast<double>(context.classes));
-    const auto tower = [&](const Scope& head) {
-      return separable_chain(head / "tower", options.width, options.head_depth);
+        backbone_(context.make_backbone(Ending::maps)),
+        neck_(context.scope / "neck", backbone_->channels(kFirstLevel), options.width) {
+    const auto head = [&](const Scope& scope, int64_t values, double bias, ClassRows rows) {
+      return Head{separable_chain(scope / "tower", options.width, options.head_depth),
+                  {scope, Answers::Form::pointwise, options.width, 1, values, bias, rows}};
     };
-    for (size_t level = 0; level < kBackboneStrides.size(); ++level) {
-      const Scope classes = context.scope / "class_head" / level;
-      const Scope boxes = context.scope / "box_head" / level;
-      class_heads_.push_back({tower(classes), Linear((classes / "output").by_class(), options.width,
-                                                     context.classes, class_bias)});
-      box_heads_.push_back({tower(boxes), Linear(boxes / "output", options.width, 4)});
+    for (size_t map = 0; map <= kCoarsestLevel - kFirstLevel; ++map) {
+      class_heads_.push_back(head(context.scope / "class_head" / map, context.classes,
+                                  rare_logit(context.classes), {1}));
+      box_heads_.push_back(head(context.scope / "box_head" / map, 4, 0, {}));
     }
   }
 
   NamedTensors forward(const Batch& batch, Mode mode) const override {
     constexpr int64_t kCellsPerUnit = 4;
     const auto maps =
-        neck_(backbone_->forward(batch.images, mode.training, mode.precision), mode.training);
+        neck_(backbone_->forward(batch.images, mode.training, mode.precision, kFirstLevel),
+              mode.training);
     std::vector<at::Tensor> logits;
     std::vector<at::Tensor> boxes;
     std::vector<at::Tensor> points;
     for (size_t level = 0; level < maps.size(); ++level) {
-      const int64_t unit = kCellsPerUnit * kBackboneStrides[level];
+      const int64_t stride = stride_of(kFirstLevel + static_cast<int>(level));
+      const int64_t unit = kCellsPerUnit * stride;
       const at::Tensor distances = at::softplus(box_heads_[level](maps[level], mode.training));
       const at::Tensor outwards = at::tensor({-unit, -unit, unit, unit}).to(distances.options());
-      points.push_back(points_of(maps[level], kBackboneStrides[level]));
+      points.push_back((cells_of(maps[level]) + 0.5) * stride);
       boxes.push_back(distances * outwards + points.back().repeat({1, 2}));
       logits.push_back(class_heads_[level](maps[level], mode.training));
     }
@@ -99,7 +89,7 @@ class Dense : public Model {
     const at::Tensor& boxes = outputs.at("boxes");    // [B, N, 4]
     const at::Tensor& points = outputs.at("points");  // [N, 2]
     const ops::Alignment rule{options_.points_per_object, /*score_power=*/0.5, /*iou_power=*/2,
-                              /*least_side=*/kBackboneStrides[0] + 1};
+                              /*least_side=*/stride_of(kFirstLevel) + 1};
     const auto [object, quality] = ops::assign_aligned(boxes.detach(), logits.detach().sigmoid(),
                                                        points, targets.objects, rule);
 
@@ -124,7 +114,7 @@ class Dense : public Model {
 
   Decoded decode(const NamedTensors& outputs) const override {
     return {ops::nms(outputs.at("boxes"), outputs.at("logits").sigmoid(),
-                     {options_.nms_iou, options_.min_score, max_detections_}),
+                     options_.suppression.rule(max_detections_)),
             {}};
   }
 
@@ -139,8 +129,10 @@ class Dense : public Model {
 
 }  // namespace
 
-std::unique_ptr<Family> make_dense_family() {
-  return std::make_unique<FamilyOf<Dense, DenseOptions, Task::detection>>();
+std::vector<Preset> dense_presets() {
+  return Preset{"dense", "Anchor-free detector", family_of<Dense>(DenseOptions())}
+      .on_every_backbone({"mobilenetv2", "mobilenetv3", "efficientnet_b0", "resnet18", "resnet34",
+                          "resnet50", "resnet101", "resnet152"});
 }
 
 }  // namespace boxwright

@@ -5,22 +5,26 @@
 namespace boxwright::ops::cpu {
 namespace {
 
-double inverse_deviation(double variance) { return 1 / std::sqrt(variance + kNormEpsilon); }
+double inverse_deviation(double variance, const ConvLayer& layer) {
+  return 1 / std::sqrt(variance + layer.epsilon);
+}
 
 double pixel_count(const at::Tensor& map) { return static_cast<double>(view_of(map).pixels()); }
 
-void move_towards(float& running, double value) {
-  running = static_cast<float>(std::lerp(running, value, kNormMomentum));
+void move_towards(float& running, double value, double momentum) {
+  running = static_cast<float>(std::lerp(running, value, momentum));
 }
 
 }  // namespace
 
 NormStatistics running_statistics(const ConvLayer& layer) {
+  if (!layer.has_norm())
+    return {std::vector<double>(layer.outputs()), std::vector<double>(layer.outputs(), 1), false};
   const auto* mean = layer.mean.const_data_ptr<float>();
   const auto* variance = layer.variance.const_data_ptr<float>();
   NormStatistics stats{{mean, mean + layer.mean.numel()}, {}, false};
   for (int64_t c = 0; c < layer.mean.numel(); ++c) {
-    stats.inverse_deviation.push_back(inverse_deviation(variance[c]));
+    stats.inverse_deviation.push_back(inverse_deviation(variance[c], layer));
   }
   return stats;
 }
@@ -35,22 +39,24 @@ NormStatistics batch_statistics(const ConvLayer& layer, const at::Tensor& raw,
     const double mean = moments.plain[c] / pixels;
     const double variance = std::max(moments.times_raw[c] / pixels - mean * mean, 0.0);
     stats.mean.push_back(mean);
-    stats.inverse_deviation.push_back(inverse_deviation(variance));
-    move_towards(running_mean[c], mean);
-    move_towards(running_variance[c], variance * pixels / std::max(pixels - 1, 1.0));
+    stats.inverse_deviation.push_back(inverse_deviation(variance, layer));
+    move_towards(running_mean[c], mean, layer.momentum);
+    move_towards(running_variance[c], variance * pixels / std::max(pixels - 1, 1.0),
+                 layer.momentum);
   }
   return stats;
 }
 
 DeferredMap normalized(const at::Tensor& raw, const ConvLayer& layer, const NormStatistics& stats) {
-  const int64_t channels = layer.scale.numel();
-  const auto* scale = layer.scale.const_data_ptr<float>();
-  const auto* bias = layer.bias.const_data_ptr<float>();
+  const int64_t channels = layer.outputs();
+  const auto* scale = layer.has_norm() ? layer.scale.const_data_ptr<float>() : nullptr;
+  const auto* bias = layer.bias.defined() ? layer.bias.const_data_ptr<float>() : nullptr;
   DeferredMap map{raw, per_channel<float>(channels), per_channel<float>(channels),
                   layer.activation};
+  map.is_identity = bias == nullptr && layer.activation == Activation::none && !layer.is_excited();
   for (int64_t c = 0; c < channels; ++c) {
-    map.scale[c] = static_cast<float>(scale[c] * stats.inverse_deviation[c]);
-    map.shift[c] = static_cast<float>(bias[c] - stats.mean[c] * map.scale[c]);
+    map.scale[c] = scale == nullptr ? 1 : static_cast<float>(scale[c] * stats.inverse_deviation[c]);
+    map.shift[c] = bias == nullptr ? 0 : static_cast<float>(bias[c] - stats.mean[c] * map.scale[c]);
   }
   return map;
 }
@@ -59,10 +65,12 @@ NormGradients normalize_backward(const DeferredMap& output, const NormStatistics
                                  const at::Tensor& gated, const Totals& totals) {
   const int64_t channels = gated.size(1);
   const double pixels = pixel_count(gated);
-  NormGradients result{at::empty({channels}, at::kFloat),
-                       at::empty({channels}, at::kFloat),
-                       {gated, output.raw, output.scale, per_channel<float>(channels),
-                        per_channel<float>(channels)}};
+  NormGradients result{
+      at::empty({channels}, at::kFloat),
+      at::empty({channels}, at::kFloat),
+      // Without a batch's statistics the raw values count for nothing, and need not be read.
+      {gated, stats.are_of_batch ? output.raw : gated, output.scale, per_channel<float>(channels),
+       per_channel<float>(channels)}};
   auto* scale_gradient = result.scale.data_ptr<float>();
   auto* bias_gradient = result.bias.data_ptr<float>();
   for (int64_t c = 0; c < channels; ++c) {

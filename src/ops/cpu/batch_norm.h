@@ -12,6 +12,7 @@ struct NormStatistics {
   bool are_of_batch = false;
 };
 
+// For a layer without normalisation, those that change nothing.
 NormStatistics running_statistics(const ConvLayer& layer);
 // Also moves the layer's running statistics towards the batch's.
 NormStatistics batch_statistics(const ConvLayer& layer, const at::Tensor& raw,

@@ -1,31 +1,40 @@
 #include "ops/conv_chain.h"
-
 #include <torch/csrc/autograd/custom_function.h>
-
 #include "ops/cpu/batch_norm.h"
 #include "ops/cpu/convolution.h"
+#include "ops/cpu/excitation.h"
 
 namespace boxwright::ops::cpu {
+
 namespace {
 
 using torch::autograd::AutogradContext;
 using torch::autograd::variable_list;
 
-constexpr size_t kParametersPerLayer = 3;
+constexpr size_t kParametersPerLayer = 7;
+
+std::array<at::Tensor, kParametersPerLayer> parameters_of(const ConvLayer& layer) {
+  const Excitation& small = layer.excitation;
+  return {layer.weight,      layer.scale,         layer.bias,       small.reduce_weight,
+          small.reduce_bias, small.expand_weight, small.expand_bias};
+}
 
 struct Stage {
   ConvLayer layer;
   NormStatistics stats;
   DeferredMap output;
+  std::optional<Excited> excited;
 };
 
-Stage run_layer(const DeferredMap& input, const ConvLayer& layer, bool training) {
-  const bool measures = training && !layer.has_frozen_statistics;
-  Totals moments(layer.weight.size(0));
+Stage run_layer(const DeferredMap& input, const ConvLayer& layer, bool training,
+                bool needs_gradients) {
+  const bool measures = training && layer.has_norm() && !layer.has_frozen_statistics;
+  Totals moments(layer.outputs());
   const at::Tensor raw = convolve(input, layer, measures ? moments.view() : simd::ChannelTotals{});
   Stage stage{
       layer, measures ? batch_statistics(layer, raw, moments) : running_statistics(layer), {}};
   stage.output = normalized(raw, layer, stage.stats);
+  if (layer.is_excited()) stage.excited.emplace(layer.excitation, stage.output, needs_gradients);
   return stage;
 }
 
@@ -47,14 +56,35 @@ struct Tape : torch::CustomClassHolder {
 
 at::Tensor gate_last_gradient(const DeferredMap& last, const at::Tensor& result,
                               const at::Tensor& gradient, Totals& totals) {
+  if (last.is_identity) return gradient;
   // With a residual, only the chain's result shows where the activation clamped.
   DeferredMap gate = result.defined() ? DeferredMap::identity(result) : last;
   gate.activation = last.activation;
-  const bool clamps = last.activation != Activation::none;
-  const at::Tensor gated = clamps ? empty_map(gradient.sizes(), gradient) : at::Tensor();
+  const bool bends = last.activation != Activation::none;
+  const at::Tensor gated = bends ? empty_map(gradient.sizes(), gradient) : at::Tensor();
   simd::gate_gradient(view_of(gradient), gate.view(), view_of(last.raw), view_of(gated),
                       totals.view());
-  return clamps ? gated : gradient;
+  return bends ? gated : gradient;
+}
+
+// Takes the gradient that the layer above left, with its totals, to the layer below. Returns the
+// gradients of the stage's parameters.
+variable_list stage_backward(const Stage& stage, const DeferredMap& below,
+                             bool below_needs_gradient, at::Tensor& gradient, Totals& totals) {
+  const variable_list of_excitation =
+      stage.excited ? stage.excited->backward(stage.output, gradient, totals.view())
+                    : variable_list(4);
+  NormGradients norm = normalize_backward(stage.output, stage.stats, gradient, totals);
+  norm.raw.is_identity = !stage.layer.has_norm();
+  totals = Totals(below.raw.size(1));
+  const bool gates_below = !below.is_identity && !below.gates.defined();
+  const ConvGradients conv = convolve_backward(below, stage.layer, norm.raw, below_needs_gradient,
+                                               gates_below ? totals.view() : simd::ChannelTotals{});
+  gradient = conv.input;
+  variable_list all{conv.weight, stage.layer.has_norm() ? norm.scale : at::Tensor(),
+                    stage.layer.bias.defined() ? norm.bias : at::Tensor()};
+  all.insert(all.end(), of_excitation.begin(), of_excitation.end());
+  return all;
 }
 
 struct Chain : torch::autograd::Function<Chain> {
@@ -65,8 +95,8 @@ struct Chain : torch::autograd::Function<Chain> {
     tape->has_residual = inputs.size() > 1 + kParametersPerLayer * layers.size();
     const DeferredMap input = DeferredMap::identity(inputs[0]);
     for (const ConvLayer& layer : layers) {
-      tape->stages.push_back(
-          run_layer(tape->stages.empty() ? input : tape->stages.back().output, layer, training));
+      tape->stages.push_back(run_layer(tape->stages.empty() ? input : tape->stages.back().output,
+                                       layer, training, /*needs_gradients=*/true));
     }
     const DeferredMap& last = tape->stages.back().output;
     at::Tensor result = empty_map(last.raw.sizes(), last.raw);
@@ -90,52 +120,75 @@ struct Chain : torch::autograd::Function<Chain> {
     variable_list gradients(residual_slot + (tape->has_residual ? 1 : 0) + kOtherArguments);
 
     Totals totals(of_outputs[0].size(1));
-    at::Tensor gated =
+    at::Tensor gradient =
         gate_last_gradient(stages.back().output, saved[1], channels_last(of_outputs[0]), totals);
-    if (tape->has_residual) gradients[residual_slot] = gated;
+    if (tape->has_residual) gradients[residual_slot] = gradient;
     for (; !stages.empty(); stages.pop_back()) {
-      const Stage& stage = stages.back();
-      const bool is_first = stages.size() == 1;
-      const DeferredMap& below = is_first ? input : stages[stages.size() - 2].output;
-      const NormGradients norm = normalize_backward(stage.output, stage.stats, gated, totals);
-      totals = Totals(below.raw.size(1));
-      const ConvGradients conv =
-          convolve_backward(below, stage.layer, norm.raw, !is_first || context->needs_input_grad(0),
-                            is_first ? simd::ChannelTotals{} : totals.view());
-      const size_t slot = 1 + kParametersPerLayer * (stages.size() - 1);
-      gradients[slot] = conv.weight;
-      gradients[slot + 1] = norm.scale;
-      gradients[slot + 2] = norm.bias;
-      gated = conv.input;
+      const size_t index = stages.size() - 1;
+      std::ranges::copy(stage_backward(stages[index], index == 0 ? input : stages[index - 1].output,
+                                       index > 0 || context->needs_input_grad(0), gradient, totals),
+                        &gradients[1 + kParametersPerLayer * index]);
     }
-    gradients[0] = gated;
+    gradients[0] = gradient;
     return gradients;
   }
 };
+
+at::Tensor run_without_gradients(const at::Tensor& input, std::span<const ConvLayer> layers,
+                                 bool training, const at::Tensor& residual) {
+  DeferredMap map = DeferredMap::identity(input);
+  for (const ConvLayer& layer : layers) {
+    // A residual goes in before the last activation.
+    const bool folds = !training && !layer.is_excited() && &layer != &layers.back();
+    map = folds ? convolve_folded(map, layer, normalized({}, layer, running_statistics(layer)))
+                : run_layer(map, layer, training, /*needs_gradients=*/false).output;
+  }
+  at::Tensor result = map.raw.is_same(input) ? empty_map(input.sizes(), input) : map.raw;
+  finish(map, residual, result);
+  return result;
+}
+
+bool suits_kernels(std::span<const ConvLayer> layers, bool has_residual) {
+  for (size_t i = 0; i < layers.size(); ++i) {
+    const bool feeds_a_product =
+        i + 1 < layers.size() && layers[i + 1].weight.defined() && layers[i + 1].groups == 1;
+    if (layers[i].outputs() % simd::kChannelStep != 0 ||
+        (layers[i].is_excited() && !feeds_a_product))
+      return false;
+  }
+  return !has_residual || is_clamp(layers.back().activation);
+}
+
+// A head's last layer has as many outputs as it has answers. It runs with more, which are dropped.
+at::Tensor run_widened(const at::Tensor& input, std::span<const ConvLayer> layers, bool training) {
+  std::vector<ConvLayer> widened(layers.begin(), layers.end());
+  ConvLayer& last = widened.back();
+  const int64_t outputs = last.outputs();
+  const int64_t more = simd::round_up(outputs, simd::kWinogradChannels) - outputs;
+  last.weight = at::constant_pad_nd(last.weight, {0, 0, 0, 0, 0, 0, 0, more});
+  last.bias = at::constant_pad_nd(last.bias, {0, more});
+  return cpu::conv_chain(input, widened, training, {}).narrow(1, 0, outputs);
+}
 
 }  // namespace
 
 at::Tensor conv_chain(const at::Tensor& input, std::span<const ConvLayer> layers, bool training,
                       const at::Tensor& residual) {
-  const auto suits_kernels = [](const ConvLayer& layer) {
-    return layer.weight.size(0) % simd::kChannelStep == 0;
-  };
-  if (!std::ranges::all_of(layers, suits_kernels))
+  const ConvLayer& last = layers.back();
+  const bool ends_a_head = last.bias.defined() && !last.has_norm() && !last.is_excited() &&
+                           last.groups == 1 && !residual.defined();
+  if (ends_a_head && last.outputs() % simd::kChannelStep != 0)
+    return run_widened(input, layers, training);
+  if (!suits_kernels(layers, residual.defined()))
     return reference::conv_chain(input, layers, training, residual);
-  if (!at::GradMode::is_enabled()) {
-    DeferredMap map = DeferredMap::identity(channels_last(input));
-    for (const ConvLayer& layer : layers) {
-      // A residual goes in before the last activation.
-      map = training || &layer == &layers.back()
-                ? run_layer(map, layer, training).output
-                : convolve_folded(map, layer, normalized({}, layer, running_statistics(layer)));
-    }
-    finish(map, residual, map.raw);
-    return map.raw;
-  }
+  if (!at::GradMode::is_enabled())
+    return run_without_gradients(channels_last(input), layers, training, residual);
+
+  const at::Tensor absent = at::empty({0});
   std::vector<at::Tensor> inputs{channels_last(input)};
   for (const ConvLayer& layer : layers) {
-    inputs.insert(inputs.end(), {layer.weight, layer.scale, layer.bias});
+    for (const at::Tensor& tensor : parameters_of(layer))
+      inputs.push_back(tensor.defined() ? tensor : absent);
   }
   if (residual.defined()) inputs.push_back(residual);
   return Chain::apply(at::TensorList(inputs), layers, training);

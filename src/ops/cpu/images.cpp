@@ -30,23 +30,26 @@ void look_up(const at::Tensor& images, const at::Tensor& table, const at::Tensor
 }
 
 struct MaxPool : torch::autograd::Function<MaxPool> {
-  static at::Tensor forward(AutogradContext* context, const at::Tensor& map) {
+  static at::Tensor forward(AutogradContext* context, const at::Tensor& map, Padding padding) {
     at::Tensor pooled =
         empty_map({map.size(0), map.size(1), (map.size(2) + 1) / 2, (map.size(3) + 1) / 2}, map);
     const at::Tensor choices = at::empty({pooled.numel()}, at::kByte);
-    simd::max_pool_forward(view_of(map), view_of(pooled), choices.data_ptr<uint8_t>());
+    simd::max_pool_forward(view_of(map), filter_over(map, 3, 2, padding), view_of(pooled),
+                           choices.data_ptr<uint8_t>());
     context->save_for_backward({choices});
     context->saved_data["sizes"] = map.sizes();
+    context->saved_data["padding"] = static_cast<int64_t>(padding);
     return pooled;
   }
 
   static variable_list backward(AutogradContext* context, const variable_list& of_outputs) {
     const at::Tensor of_pooled = channels_last(of_outputs[0]);
     const at::Tensor of_map = empty_map(context->saved_data["sizes"].toIntVector(), of_pooled);
-    simd::max_pool_backward(view_of(of_pooled),
+    const auto padding = static_cast<Padding>(context->saved_data["padding"].toInt());
+    simd::max_pool_backward(view_of(of_pooled), filter_over(of_map, 3, 2, padding),
                             context->get_saved_variables()[0].const_data_ptr<uint8_t>(),
                             view_of(of_map));
-    return {of_map};
+    return {of_map, {}};
   }
 };
 
@@ -65,9 +68,9 @@ at::Tensor normalize_images(const at::Tensor& images, at::ArrayRef<double> mean,
   return result;
 }
 
-at::Tensor max_pool(const at::Tensor& map) {
-  if (map.size(1) % simd::kChannelStep != 0) return reference::max_pool(map);
-  return MaxPool::apply(channels_last(map));
+at::Tensor max_pool(const at::Tensor& map, Padding padding) {
+  if (map.size(1) % simd::kChannelStep != 0) return reference::max_pool(map, padding);
+  return MaxPool::apply(channels_last(map), padding);
 }
 
 }  // namespace boxwright::ops::cpu

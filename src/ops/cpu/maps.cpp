@@ -30,11 +30,28 @@ DeferredMap DeferredMap::identity(const at::Tensor& map) {
   return same;
 }
 
-simd::Activated DeferredMap::view() const {
+simd::Filter filter_over(const at::Tensor& map, int64_t size, int64_t stride, Padding padding) {
+  return {nullptr, size, stride, padding_before(padding, map.size(2), size, stride),
+          padding_before(padding, map.size(3), size, stride)};
+}
+
+simd::Activated curve_of(Activation activation) {
   constexpr float kUnbounded = std::numeric_limits<float>::infinity();
-  const float low = activation == Activation::none ? -kUnbounded : 0;
-  const float high = activation == Activation::relu6 ? 6 : kUnbounded;
-  return {view_of(raw), scale.data(), shift.data(), low, high, is_identity};
+  simd::Activated form;
+  form.low = activation == Activation::none ? -kUnbounded : 0;
+  form.high = activation == Activation::relu6 ? 6 : kUnbounded;
+  if (activation == Activation::leaky_relu) form.curve = simd::Curve::leaky;
+  if (activation == Activation::hard_swish) form.curve = simd::Curve::hard_swish;
+  if (activation == Activation::silu) form.curve = simd::Curve::silu;
+  return form;
+}
+
+simd::Activated DeferredMap::view() const {
+  const simd::Activated form = curve_of(activation);
+  return {view_of(raw), scale.data(),
+          shift.data(), form.low,
+          form.high,    is_identity,
+          form.curve,   gates.defined() ? gates.const_data_ptr<float>() : nullptr};
 }
 
 at::Tensor DeferredMap::values() const {
@@ -49,6 +66,7 @@ simd::RawGradient DeferredGradient::view() const {
 }
 
 at::Tensor DeferredGradient::values() const {
+  if (is_identity) return gated;
   at::Tensor result = empty_map(raw.sizes(), raw);
   simd::write_raw_gradient(view(), view_of(result));
   return result;

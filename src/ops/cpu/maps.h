@@ -15,6 +15,11 @@ at::Tensor empty_map(at::IntArrayRef sizes, const at::Tensor& like);
 // The tensor must be channels last. An undefined one gives a map without data.
 simd::FeatureMap view_of(const at::Tensor& map);
 
+// Without weights.
+simd::Filter filter_over(const at::Tensor& map, int64_t size, int64_t stride, Padding padding);
+// With only its curve and bounds.
+simd::Activated curve_of(Activation activation);
+
 template <class Number>
 std::vector<Number> per_channel(int64_t channels) {
   return std::vector<Number>(simd::padded(channels));
@@ -27,6 +32,7 @@ struct DeferredMap {
   std::vector<float> shift;
   Activation activation = Activation::none;
   bool is_identity = false;
+  at::Tensor gates;  // [B, C], if it is excited.
 
   static DeferredMap identity(const at::Tensor& map);
   simd::Activated view() const;
@@ -40,6 +46,7 @@ struct DeferredGradient {
   std::vector<float> per_gradient;
   std::vector<float> per_raw;
   std::vector<float> constant;
+  bool is_identity = false;
 
   simd::RawGradient view() const;
   at::Tensor values() const;

@@ -10,11 +10,25 @@ namespace {
 struct Candidate {
   float score;
   int64_t entry;
+  size_t rivals_met = 0;  // Its score already allows for so many of its class that were kept.
 
   bool operator<(const Candidate& other) const {
     return score != other.score ? score < other.score : entry > other.entry;
   }
 };
+
+float score_beside(std::span<const Corners> rivals, const Corners& box, float score,
+                   const Suppression& rule) {
+  for (const Corners& rival : rivals) {
+    const float overlap = iou(box, rival);
+    if (rule.softness > 0) {
+      score *= std::exp(overlap * overlap / static_cast<float>(-rule.softness));
+    } else if (overlap > static_cast<float>(rule.max_iou)) {
+      return 0;
+    }
+  }
+  return score;
+}
 
 // Takes candidates off a heap until the result is full, so most are never sorted.
 void suppress(std::span<const Corners> boxes, std::span<const float> scores,
@@ -24,19 +38,28 @@ void suppress(std::span<const Corners> boxes, std::span<const float> scores,
   for (int64_t entry = 0; entry < std::ssize(scores); ++entry) {
     if (scores[entry] > static_cast<float>(rule.min_score)) heap.push_back({scores[entry], entry});
   }
+  if (const int64_t most = std::max(kSoftCandidates, rule.limit);
+      rule.softness > 0 && std::ssize(heap) > most) {
+    std::nth_element(heap.rbegin(), heap.rend() - most, heap.rend());
+    heap.resize(most);
+  }
   std::ranges::make_heap(heap, std::less());
 
   std::vector<std::vector<Corners>> kept_by_class(classes);
   int64_t& count = of_image<int64_t>(kept.objects.counts, image)[0];
-  for (; !heap.empty() && count < rule.limit; heap.pop_back()) {
+  while (!heap.empty() && count < rule.limit) {
     std::ranges::pop_heap(heap, std::less());
-    const auto [score, entry] = heap.back();
+    const auto [score, entry, rivals_met] = heap.back();
+    heap.pop_back();
     const Corners& box = boxes[entry / classes];
     std::vector<Corners>& rivals = kept_by_class[entry % classes];
-    const auto beats_it = [&](const Corners& rival) {
-      return iou(box, rival) > static_cast<float>(rule.max_iou);
-    };
-    if (std::ranges::any_of(rivals, beats_it)) continue;
+    const float lowered = score_beside(std::span(rivals).subspan(rivals_met), box, score, rule);
+    if (lowered <= static_cast<float>(rule.min_score)) continue;
+    if (lowered < score) {
+      heap.push_back({lowered, entry, rivals.size()});
+      std::ranges::push_heap(heap, std::less());
+      continue;
+    }
     rivals.push_back(box);
     of_image<Corners>(kept.objects.boxes, image)[count] = box;
     of_image<int64_t>(kept.objects.labels, image)[count] = entry % classes;

@@ -90,6 +90,7 @@ struct ForwardLine {
   const T* coming_input;
   const T* coming_output;
   Activated finish;
+  Index left;  // The padding.
 
   template <Index kBlock>
   HWY_INLINE void block(Index x, Index c, Index present) {
@@ -104,7 +105,7 @@ struct ForwardLine {
       BOXWRIGHT_UNROLL for (Index kx = 0; kx < kSize; ++kx) {
         taps[kx] = load(weights + tap_offset<kSize>(c, ky * kSize + kx));
       }
-      const float* in = lines[ky] + (x * kStride - kSize / 2) * stride + c;
+      const float* in = lines[ky] + (x * kStride - left) * stride + c;
       BOXWRIGHT_UNROLL for (Index i = 0; i < (kBlock - 1) * kStride + kSize; ++i) {
         const Vector value = load(in + i * stride);
         BOXWRIGHT_UNROLL for (Index kx = 0; kx < kSize; ++kx) {
@@ -116,7 +117,7 @@ struct ForwardLine {
       }
     }
     if (finish.scale != nullptr) {
-      BOXWRIGHT_UNROLL for (Vector& sum : sums) sum = activate(finish, sum, c);
+      BOXWRIGHT_UNROLL for (Vector& sum : sums) sum = clamped(finish, sum, c);
     }
     VectorTotals moments;
     BOXWRIGHT_UNROLL for (Index b = 0; b < kBlock; ++b) {
@@ -128,8 +129,31 @@ struct ForwardLine {
   }
 };
 
+// A line's activated values and their slopes. A curve is too much work to fit in a block's
+// registers.
+struct CurvedLine {
+  float* values = nullptr;
+  float* slopes = nullptr;
+
+  template <class T>
+  HWY_NOINLINE void fill(const Activated input, const T* raw) const {
+    const Index channels = input.raw.channels;
+    const CurvedLine line = *this;
+    with_bend(input.curve, [&](auto bend) BOXWRIGHT_INLINE_LAMBDA {
+      for (Index row = 0; row < input.raw.width * channels; row += channels) {
+        for (Index c = 0; c < channels; c += kLanes) {
+          const Vector level = normalize(input, load(raw + row + c, channels - c), c);
+          const Vector slope = bend.times_slope(hn::Set(kFloats, 1), level, input);
+          store(bend.value(level, input), line.values + row + c, channels - c);
+          store(slope, line.slopes + row + c, channels - c);
+        }
+      }
+    });
+  }
+};
+
 // A line of the input, since both of an input pixel's products are with the same output gradients.
-template <class T, Index kSize, Index kStride>
+template <class T, Index kSize, Index kStride, Index kPadding>
 struct BackwardLine {
   Lines<kSize> lines;
   const float* weights;
@@ -140,10 +164,16 @@ struct BackwardLine {
   RecentTotals totals;
   std::array<const T*, 2> coming_input;  // Raw values and their gradient.
   std::array<const T*, 2> coming_output;
+  CurvedLine curved;  // Null for a clamp.
+
+  HWY_INLINE Vector value_at(Index offset, Index c) const {
+    const Index lanes = input.raw.channels - c;
+    return curved.values != nullptr ? load(curved.values + offset, lanes)
+                                    : clamped(input, load(raw + offset, lanes), c);
+  }
 
   template <Index kBlock>
   HWY_INLINE void block(Index x, Index c, Index present) {
-    constexpr Index kPadding = kSize / 2;
     BOXWRIGHT_UNROLL for (const T*& next : coming_input) fetch_next<kBlock * kLanes>(next);
     BOXWRIGHT_UNROLL for (const T*& next : coming_output)
         fetch_next<kBlock * kLanes / kStride>(next);
@@ -153,8 +183,7 @@ struct BackwardLine {
     Vector gradients[kBlock];
     BOXWRIGHT_UNROLL for (Index b = 0; b < kBlock; ++b) {
       gradients[b] = hn::Zero(kFloats);
-      values[b] = b < present ? activate(input, load(raw + (x + b) * channels + c, channels - c), c)
-                              : hn::Zero(kFloats);
+      values[b] = b < present ? value_at((x + b) * channels + c, c) : hn::Zero(kFloats);
     }
     BOXWRIGHT_UNROLL for (Index ky = 0; ky < kSize; ++ky) {
       if (lines[ky] == nullptr) continue;
@@ -165,7 +194,8 @@ struct BackwardLine {
       }
       const float* from = lines[ky] + x / kStride * stride + c;
       BOXWRIGHT_UNROLL
-      for (Index i = -(kPadding / kStride); i <= (kBlock - 1 + kPadding) / kStride; ++i) {
+      for (Index i = -((kSize - 1 - kPadding) / kStride); i <= (kBlock - 1 + kPadding) / kStride;
+           ++i) {
         const Vector gradient = load(from + i * stride);
         BOXWRIGHT_UNROLL for (Index kx = 0; kx < kSize; ++kx) {
           const Index b = i * kStride + kx - kPadding;
@@ -183,7 +213,10 @@ struct BackwardLine {
     BOXWRIGHT_UNROLL for (Index b = 0; b < kBlock; ++b) {
       if (b >= present) break;
       const Index offset = (x + b) * channels + c;
-      const Summands terms{gated(gradients[b], values[b], input), load(raw + offset, channels - c)};
+      const Summands terms{curved.slopes != nullptr
+                               ? hn::Mul(gradients[b], load(curved.slopes + offset, channels - c))
+                               : gated(gradients[b], values[b], input),
+                           load(raw + offset, channels - c)};
       store(terms.value, out + offset, channels - c);
       sums.add(terms);
     }
@@ -203,7 +236,7 @@ class Depthwise {
       LineRing ring(input, kSize);
       for (Index line = begin; line < end; ++line) {
         const Index image_top = line / output.height * input.height;
-        const Index top = line % output.height * kStride - kPadding;
+        const Index top = line % output.height * kStride - pass.filter.top;
         Lines<kSize> lines{};
         for (Index y = std::max<Index>(top, 0); y < std::min(top + kSize, input.height); ++y) {
           lines[y - top] = ring.line(image_top + y, [&](Rows<float> rows) HWY_ATTR {
@@ -217,7 +250,8 @@ class Depthwise {
                                                   recent_of(totals),
                                                   line_at(input, image_top + top + kSize),
                                                   line_at(output, line + 1),
-                                                  pass.finish};
+                                                  pass.finish,
+                                                  pass.filter.left};
         walk_line(work, output.width, output.channels);
         if (totals != nullptr) totals->count_pixels(output.width);
       }
@@ -226,7 +260,14 @@ class Depthwise {
                           run_lines);
   }
 
+  template <Index kLeft = kSize / 2>
   static void run(const BackwardPass& pass) {
+    if constexpr (kStride == 2 && kLeft == kSize / 2) {
+      if (pass.filter.left < kLeft) {
+        run<kLeft - 1>(pass);
+        return;
+      }
+    }
     const FeatureMap& input = pass.input.raw;
     const FeatureMap& output = pass.output_gradient.raw;
     const auto weights = interleaved_weights(pass.filter.weights, input.channels);
@@ -234,9 +275,13 @@ class Depthwise {
     const auto run_lines = [&](Index task, Index begin, Index end, PartialTotals* totals) HWY_ATTR {
       sums[task] = Scratch<float>::zeros(kTaps * padded(input.channels));
       LineRing ring(output, kSize);
+      const Index line_size = pass.input.curve == Curve::clamp ? 0 : input.width * input.channels;
+      const Scratch<float> staged(2 * line_size);
+      const CurvedLine curved =
+          line_size > 0 ? CurvedLine{staged.data(), staged.data() + line_size} : CurvedLine();
       for (Index line = begin; line < end; ++line) {
         const Index image_top = line / input.height * output.height;
-        const Index bottom = line % input.height + kPadding;
+        const Index bottom = line % input.height + pass.filter.top;
         Lines<kSize> lines{};
         for (Index ky = kSize - 1; ky >= 0; --ky) {
           const Index y = bottom - ky;
@@ -247,7 +292,8 @@ class Depthwise {
           });
         }
         const Index coming = image_top + bottom / kStride + 1;
-        const BackwardLine<T, kSize, kStride> work{
+        if (line_size > 0) curved.fill(pass.input, line_at(input, line));
+        const BackwardLine<T, kSize, kStride, kLeft> work{
             lines,
             weights.data(),
             sums[task].data(),
@@ -256,7 +302,8 @@ class Depthwise {
             line_at(pass.input_gradient, line),
             recent_of(totals),
             {line_at(input, line + 1), line_at(pass.input_gradient, line + 1)},
-            {line_at(output, coming), line_at(pass.output_gradient.gated, coming)}};
+            {line_at(output, coming), line_at(pass.output_gradient.gated, coming)},
+            curved};
         walk_line(work, input.width, input.channels);
         if (totals != nullptr) totals->count_pixels(input.width);
       }
@@ -266,7 +313,6 @@ class Depthwise {
   }
 
  private:
-  static constexpr Index kPadding = kSize / 2;
   static constexpr Index kTaps = kSize * kSize;
 
   static T* line_at(const FeatureMap& map, Index line) {

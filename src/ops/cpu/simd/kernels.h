@@ -7,6 +7,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <vector>
 
 namespace boxwright::ops::simd {
 
@@ -36,14 +37,19 @@ struct FeatureMap {
   Index pixels() const { return batch * height * width; }
 };
 
-// Stands for clamp(raw * scale + shift, low, high).
+enum class Curve : uint8_t { clamp, leaky, hard_swish, silu };
+constexpr float kLeak = 0.01F;
+
+// Stands for curve(raw * scale + shift), times its image's gates if it has any.
 struct Activated {
   FeatureMap raw;
   const float* scale = nullptr;
   const float* shift = nullptr;
-  float low = 0;
+  float low = 0;  // The clamp's bounds.
   float high = 0;
   bool is_identity = false;
+  Curve curve = Curve::clamp;
+  const float* gates = nullptr;  // [batch, channels]
 };
 
 // Stands for the gradient of a raw output: gated * per_gradient + raw * per_raw + constant.
@@ -68,7 +74,8 @@ struct Filter {
   const float* weights = nullptr;
   Index size = 1;
   Index stride = 1;
-  Index padding = 0;
+  Index top = 0;  // The padding above the map and to its left. The rest is what the output needs.
+  Index left = 0;
 };
 
 struct ForwardPass {
@@ -76,7 +83,7 @@ struct ForwardPass {
   Filter filter;
   FeatureMap output;
   ChannelTotals output_totals;
-  Activated finish;  // If it has a scale, a depthwise output is stored with this already applied.
+  Activated finish;  // If it has a scale, a depthwise output is stored with this clamp applied.
 };
 
 struct BackwardPass {
@@ -93,7 +100,7 @@ struct BackwardPass {
 void matrix_conv_forward(const ForwardPass& pass);
 void matrix_conv_backward(const BackwardPass& pass);
 
-// Sizes 3 and 5, strides 1 and 2, padded by size / 2.
+// Sizes 3 and 5, strides 1 and 2, padded by size / 2 or, at stride 2, by one less.
 void depthwise_forward(const ForwardPass& pass);
 void depthwise_backward(const BackwardPass& pass);
 
@@ -110,14 +117,48 @@ void winograd_weight_gradient(const FeatureMap& input, const FeatureMap& output_
 void write_activated(const Activated& input, const FeatureMap& residual, const FeatureMap& output);
 void write_raw_gradient(const RawGradient& gradient, const FeatureMap& output);
 void add_moments(const FeatureMap& raw, const ChannelTotals& totals);
-// Zeroes the gradient where `gate` is clamped. `gated` may be `gradient`, or have no data.
+// Multiplies the gradient by the slope of `gate`. `gated` may be `gradient`, or have no data.
 void gate_gradient(const FeatureMap& gradient, const Activated& gate, const FeatureMap& raw,
                    const FeatureMap& gated, const ChannelTotals& totals);
 
-// 3x3 windows with stride 2, padded by 1. `choices` holds a byte for each output value.
-void max_pool_forward(const FeatureMap& input, const FeatureMap& output, uint8_t* choices);
-void max_pool_backward(const FeatureMap& output_gradient, const uint8_t* choices,
-                       const FeatureMap& input_gradient);
+// Squeeze-and-excitation's passes. The first gives each image's sums of the ungated input, times
+// the factors if they have data, as [batch, kSumsPerImage, channels].
+constexpr Index kSumsPerImage = 8;
+void sum_by_image(const Activated& input, const FeatureMap& factors, float* sums);
+// Makes a gradient (gradient * gates + offsets) * slope, with an offset for each gate.
+void gate_excited_gradient(const FeatureMap& gradient, const Activated& input, const float* offsets,
+                           const ChannelTotals& totals);
+
+// curve(the sum of maps of one shape, each times its weight).
+constexpr Index kMostFused = 3;
+struct Fusion {
+  std::vector<FeatureMap> maps;
+  const float* weights = nullptr;
+  Activated activation;  // Only its curve and bounds count.
+};
+void fuse_forward(const Fusion& fusion, const FeatureMap& output);
+void fuse_backward(const Fusion& fusion, const FeatureMap& output_gradient,
+                   const std::vector<FeatureMap>& map_gradients, float* weight_gradients);
+
+// Rows of logits, each with the column that should be on, or a negative number if none should.
+struct FocalRows {
+  const float* logits = nullptr;
+  const int64_t* labels = nullptr;
+  Index rows = 0;
+  Index classes = 0;
+  float on_weight = 0;
+  float off_weight = 0;
+  float gamma = 0;
+  float smoothing = 0;
+};
+void focal_forward(const FocalRows& rows, float* row_losses);
+void focal_backward(const FocalRows& rows, const float* row_gradients, float* logit_gradients);
+
+// 3x3 windows with stride 2, padded by 0 or 1. `choices` holds a byte for each output value.
+void max_pool_forward(const FeatureMap& input, const Filter& window, const FeatureMap& output,
+                      uint8_t* choices);
+void max_pool_backward(const FeatureMap& output_gradient, const Filter& window,
+                       const uint8_t* choices, const FeatureMap& input_gradient);
 
 // Whether the chosen instruction set multiplies bf16 itself, and whether it comes with AMX.
 bool has_native_bf16();

@@ -21,8 +21,7 @@ Index patch_size(const Activated& input, const Filter& filter) {
 }
 
 bool is_pointwise(const Activated& input, const Filter& filter) {
-  return filter.size == 1 && filter.stride == 1 && filter.padding == 0 &&
-         input.raw.channels % kChannelStep == 0;
+  return filter.size == 1 && filter.stride == 1 && input.raw.channels % kChannelStep == 0;
 }
 
 template <class T>
@@ -70,8 +69,8 @@ class PatchRows {
     Index y = first / output_.width % output_.height;
     Index image = first / output_.width / output_.height;
     for (Index row = 0; row < count; ++row) {
-      const Index left = x * filter.stride - filter.padding;
-      const Index top = y * filter.stride - filter.padding;
+      const Index left = x * filter.stride - filter.left;
+      const Index top = y * filter.stride - filter.top;
       const Index begin = std::clamp(-left, Index{0}, filter.size) * map.channels;
       const Index end = std::clamp(map.width - left, Index{0}, filter.size) * map.channels;
       T* to = staged_.at(0, row);

@@ -17,15 +17,15 @@ constexpr Taps kTaps;
 constexpr hn::Rebind<uint8_t, Floats> kBytes;
 
 template <class T>
-HWY_INLINE void pool_pixel(const FeatureMap input, Index image, Index y, Index x, T* out,
-                           uint8_t* choices) {
+HWY_INLINE void pool_pixel(const FeatureMap input, const Filter window, Index image, Index y,
+                           Index x, T* out, uint8_t* choices) {
   const Index channels = input.channels;
   for (Index c = 0; c < channels; c += kLanes) {
     Vector best = hn::Set(kFloats, -std::numeric_limits<float>::infinity());
     auto choice = hn::Set(kTaps, 4);  // The centre, which always lies inside the map.
     BOXWRIGHT_UNROLL for (int tap = 0; tap < 9; ++tap) {
-      const Index in_y = 2 * y + tap / 3 - 1;
-      const Index in_x = 2 * x + tap % 3 - 1;
+      const Index in_y = 2 * y + tap / 3 - window.top;
+      const Index in_x = 2 * x + tap % 3 - window.left;
       if (in_y < 0 || in_y >= input.height || in_x < 0 || in_x >= input.width) continue;
       const Index pixel = (image * input.height + in_y) * input.width + in_x;
       const Vector value = load(pixel_at<T>(input, pixel) + c, channels - c);
@@ -39,14 +39,15 @@ HWY_INLINE void pool_pixel(const FeatureMap input, Index image, Index y, Index x
 }
 
 template <class T>
-void forward(const FeatureMap& input, const FeatureMap& output, uint8_t* choices) {
+void forward(const FeatureMap& input, const Filter& window, const FeatureMap& output,
+             uint8_t* choices) {
   run_tasks(output.batch * output.height, [&](Index /*task*/, Index begin, Index end) HWY_ATTR {
     for (Index line = begin; line < end; ++line) {
       const Index image = line / output.height;
       const Index y = line % output.height;
       for (Index x = 0; x < output.width; ++x) {
         const Index pixel = line * output.width + x;
-        pool_pixel(input, image, y, x, pixel_at<T>(output, pixel),
+        pool_pixel(input, window, image, y, x, pixel_at<T>(output, pixel),
                    choices + pixel * output.channels);
       }
     }
@@ -55,18 +56,19 @@ void forward(const FeatureMap& input, const FeatureMap& output, uint8_t* choices
 
 // An input pixel collects from the one, two or four windows that cover it.
 template <class T>
-HWY_INLINE void collect_pixel(const FeatureMap gradient, const uint8_t* choices, Index image,
-                              Index y, Index x, T* out) {
+HWY_INLINE void collect_pixel(const FeatureMap gradient, const Filter window,
+                              const uint8_t* choices, Index image, Index y, Index x, T* out) {
   const Index channels = gradient.channels;
-  const Index last_y = std::min((y + 1) / 2, gradient.height - 1);
-  const Index last_x = std::min((x + 1) / 2, gradient.width - 1);
+  const Index last_y = std::min((y + window.top) / 2, gradient.height - 1);
+  const Index last_x = std::min((x + window.left) / 2, gradient.width - 1);
   for (Index c = 0; c < channels; c += kLanes) {
     Vector sum = hn::Zero(kFloats);
-    for (Index out_y = y / 2; out_y <= last_y; ++out_y) {
-      for (Index out_x = x / 2; out_x <= last_x; ++out_x) {
+    for (Index out_y = (y + window.top - 1) / 2; out_y <= last_y; ++out_y) {
+      for (Index out_x = (x + window.left - 1) / 2; out_x <= last_x; ++out_x) {
         const Index at =
             ((image * gradient.height + out_y) * gradient.width + out_x) * channels + c;
-        const auto tap = static_cast<int>((y - 2 * out_y + 1) * 3 + x - 2 * out_x + 1);
+        const auto tap =
+            static_cast<int>((y - 2 * out_y + window.top) * 3 + x - 2 * out_x + window.left);
         const auto choice = hn::PromoteTo(kTaps, hn::LoadN(kBytes, choices + at, channels - c));
         const auto chosen = hn::RebindMask(kFloats, hn::Eq(choice, hn::Set(kTaps, tap)));
         sum = hn::MaskedAddOr(sum, chosen, sum, load(pixel_at<T>(gradient, 0) + at, channels - c));
@@ -77,13 +79,14 @@ HWY_INLINE void collect_pixel(const FeatureMap gradient, const uint8_t* choices,
 }
 
 template <class T>
-void backward(const FeatureMap& output_gradient, const uint8_t* choices, const FeatureMap& input) {
+void backward(const FeatureMap& output_gradient, const Filter& window, const uint8_t* choices,
+              const FeatureMap& input) {
   run_tasks(input.batch * input.height, [&](Index /*task*/, Index begin, Index end) HWY_ATTR {
     for (Index line = begin; line < end; ++line) {
       const Index image = line / input.height;
       const Index y = line % input.height;
       for (Index x = 0; x < input.width; ++x) {
-        collect_pixel(output_gradient, choices, image, y, x,
+        collect_pixel(output_gradient, window, choices, image, y, x,
                       pixel_at<T>(input, line * input.width + x));
       }
     }
@@ -92,13 +95,14 @@ void backward(const FeatureMap& output_gradient, const uint8_t* choices, const F
 
 }  // namespace
 
-void run_pool_forward(const FeatureMap& input, const FeatureMap& output, uint8_t* choices) {
-  BOXWRIGHT_FOR_ELEMENT(input, forward, input, output, choices);
+void run_pool_forward(const FeatureMap& input, const Filter& window, const FeatureMap& output,
+                      uint8_t* choices) {
+  BOXWRIGHT_FOR_ELEMENT(input, forward, input, window, output, choices);
 }
 
-void run_pool_backward(const FeatureMap& output_gradient, const uint8_t* choices,
-                       const FeatureMap& input_gradient) {
-  BOXWRIGHT_FOR_ELEMENT(input_gradient, backward, output_gradient, choices, input_gradient);
+void run_pool_backward(const FeatureMap& output_gradient, const Filter& window,
+                       const uint8_t* choices, const FeatureMap& input_gradient) {
+  BOXWRIGHT_FOR_ELEMENT(input_gradient, backward, output_gradient, window, choices, input_gradient);
 }
 
 }  // namespace boxwright::ops::simd::HWY_NAMESPACE
@@ -110,13 +114,14 @@ namespace boxwright::ops::simd {
 HWY_EXPORT(run_pool_forward);
 HWY_EXPORT(run_pool_backward);
 
-void max_pool_forward(const FeatureMap& input, const FeatureMap& output, uint8_t* choices) {
-  HWY_DYNAMIC_DISPATCH(run_pool_forward)(input, output, choices);
+void max_pool_forward(const FeatureMap& input, const Filter& window, const FeatureMap& output,
+                      uint8_t* choices) {
+  HWY_DYNAMIC_DISPATCH(run_pool_forward)(input, window, output, choices);
 }
 
-void max_pool_backward(const FeatureMap& output_gradient, const uint8_t* choices,
-                       const FeatureMap& input_gradient) {
-  HWY_DYNAMIC_DISPATCH(run_pool_backward)(output_gradient, choices, input_gradient);
+void max_pool_backward(const FeatureMap& output_gradient, const Filter& window,
+                       const uint8_t* choices, const FeatureMap& input_gradient) {
+  HWY_DYNAMIC_DISPATCH(run_pool_backward)(output_gradient, window, choices, input_gradient);
 }
 
 }  // namespace boxwright::ops::simd

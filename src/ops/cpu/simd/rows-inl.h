@@ -8,6 +8,8 @@
 
 #include <hwy/highway.h>
 
+#include <numbers>
+
 #include "ops/cpu/simd/scratch.h"
 
 // Loops over arrays of vectors must unroll fully for the arrays to live in registers.
@@ -78,7 +80,74 @@ HWY_INLINE Vector normalize(const Activated& input, Vector raw, Index channel) {
   return hn::MulAdd(raw, load(input.scale + channel), load(input.shift + channel));
 }
 
-HWY_INLINE Vector activate(const Activated& input, Vector raw, Index channel) {
+// Good to 2e-7, in half the time of Highway's Exp, since it need not overflow or reach denormals.
+HWY_INLINE Vector exponential(Vector power) {
+  const hn::RebindToSigned<Floats> integers;
+  const auto all = [](float value) BOXWRIGHT_INLINE_LAMBDA { return hn::Set(kFloats, value); };
+  // Adding this leaves the nearest whole number in a float's last bits.
+  const Vector rounder = all(0x1.8p23F);
+  const Vector twos = hn::Mul(clamp(power, -80, 80), all(std::numbers::log2e_v<float>));
+  const Vector shifted = hn::Add(twos, rounder);
+  const Vector rest = hn::Sub(twos, hn::Sub(shifted, rounder));
+  Vector sum = all(0.00132647269F);  // A polynomial for 2^rest.
+  BOXWRIGHT_UNROLL for (const float term :
+                        {0.00967151266F, 0.0555073374F, 0.240222421F, 0.693146978F, 1.0F}) {
+    sum = hn::MulAdd(sum, rest, all(term));
+  }
+  const auto exponent = hn::Add(hn::BitCast(integers, shifted), hn::Set(integers, 127));
+  return hn::Mul(sum, hn::BitCast(kFloats, hn::ShiftLeft<23>(exponent)));
+}
+
+HWY_INLINE Vector sigmoid(Vector level) {
+  const Vector one = hn::Set(kFloats, 1);
+  return hn::Div(one, hn::Add(one, exponential(hn::Neg(level))));
+}
+
+// `level` is the value before the clamp, or after it: they lie on the same side of each bound.
+HWY_INLINE Vector gated(Vector gradient, Vector level, const Activated& gate) {
+  return hn::IfThenElseZero(hn::And(hn::Gt(level, hn::Set(kFloats, gate.low)),
+                                    hn::Lt(level, hn::Set(kFloats, gate.high))),
+                            gradient);
+}
+
+// An activation. Other than the clamp, each is its level times a share that depends on the level.
+template <Curve kCurve>
+struct Bend {
+  static HWY_INLINE Vector share(Vector level) {
+    if constexpr (kCurve == Curve::silu) return sigmoid(level);
+    if constexpr (kCurve == Curve::hard_swish)
+      return clamp(hn::MulAdd(level, hn::Set(kFloats, 1.0F / 6), hn::Set(kFloats, 0.5F)), 0, 1);
+    return hn::IfThenElse(hn::Gt(level, hn::Zero(kFloats)), hn::Set(kFloats, 1),
+                          hn::Set(kFloats, kLeak));
+  }
+
+  static HWY_INLINE Vector value(Vector level, const Activated& input) {
+    if constexpr (kCurve == Curve::clamp) return clamp(level, input.low, input.high);
+    return hn::Mul(level, share(level));
+  }
+
+  static HWY_INLINE Vector times_slope(Vector gradient, Vector level, const Activated& input) {
+    if constexpr (kCurve == Curve::clamp) return gated(gradient, level, input);
+    const Vector part = share(level);
+    Vector growth = hn::Zero(kFloats);  // Of the share.
+    if constexpr (kCurve == Curve::silu) growth = hn::NegMulAdd(part, part, part);
+    if constexpr (kCurve == Curve::hard_swish)
+      growth = hn::IfThenElseZero(hn::Lt(hn::Abs(level), hn::Set(kFloats, 3)),
+                                  hn::Set(kFloats, 1.0F / 6));
+    return hn::Mul(gradient, hn::MulAdd(level, growth, part));
+  }
+};
+
+// Calls `work` with a Bend, so that the choice lies outside its loops.
+template <class Work>
+HWY_INLINE void with_bend(Curve curve, const Work& work) {
+  if (curve == Curve::clamp) work(Bend<Curve::clamp>());
+  if (curve == Curve::leaky) work(Bend<Curve::leaky>());
+  if (curve == Curve::hard_swish) work(Bend<Curve::hard_swish>());
+  if (curve == Curve::silu) work(Bend<Curve::silu>());
+}
+
+HWY_INLINE Vector clamped(const Activated& input, Vector raw, Index channel) {
   return clamp(normalize(input, raw, channel), input.low, input.high);
 }
 
@@ -91,14 +160,22 @@ struct Rows {
 
 // Inputs are taken by value below, so that the compiler knows that stores cannot change them.
 template <class T, class Out>
-HWY_INLINE void stage_activated(const Activated input, Index first, Index count, Rows<Out> out) {
+void stage_activated(const Activated input, Index first, Index count, Rows<Out> out) {
   const Index channels = input.raw.channels;
-  const T* raw = pixel_at<T>(input.raw, first);
-  for (Index pixel = 0; pixel < count; ++pixel, raw += channels, out.data += out.stride) {
-    for (Index c = 0; c < channels; c += kLanes) {
-      store(activate(input, load(raw + c, channels - c), c), out.data + c, out.stride - c);
+  const Index image_pixels = input.raw.height * input.raw.width;
+  with_bend(input.curve, [&](auto bend) BOXWRIGHT_INLINE_LAMBDA {
+    const T* raw = pixel_at<T>(input.raw, first);
+    for (Index pixel = first; pixel < first + count;
+         ++pixel, raw += channels, out.data += out.stride) {
+      const float* gates =
+          input.gates == nullptr ? nullptr : input.gates + pixel / image_pixels * channels;
+      for (Index c = 0; c < channels; c += kLanes) {
+        Vector value = bend.value(normalize(input, load(raw + c, channels - c), c), input);
+        if (gates != nullptr) value = hn::Mul(value, load(gates + c, channels - c));
+        store(value, out.data + c, out.stride - c);
+      }
     }
-  }
+  });
 }
 
 template <class T, class Out>
@@ -144,13 +221,6 @@ struct VectorTotals {
   }
 };
 
-// `level` is the value before the clamp, or after it: they lie on the same side of each bound.
-HWY_INLINE Vector gated(Vector gradient, Vector level, const Activated& gate) {
-  return hn::IfThenElseZero(hn::And(hn::Gt(level, hn::Set(kFloats, gate.low)),
-                                    hn::Lt(level, hn::Set(kFloats, gate.high))),
-                            gradient);
-}
-
 // Adds `summands(offset, channel, count)` over a run of pixels to the totals. It goes down a few
 // pixels at a time: enough to keep the sums in registers, few enough to walk memory nearly in
 // order.
@@ -186,17 +256,20 @@ HWY_INLINE void add_row_moments(const FeatureMap& map, Index first, Index count,
 
 // `out` may be `gradient`, or null.
 template <class T>
-HWY_INLINE void gate_rows(const T* gradient, const Activated gate, const T* raw, T* out,
-                          Index first, Index count, PartialTotals& totals) {
+void gate_rows(const T* gradient, const Activated gate, const T* raw, T* out, Index first,
+               Index count, PartialTotals& totals) {
   const T* gate_values = pixel_at<T>(gate.raw, 0);
-  add_to_totals(first, count, gate.raw.channels, totals,
-                [=](Index offset, Index channel, Index lanes) BOXWRIGHT_INLINE_LAMBDA {
-                  const Vector level = normalize(gate, load(gate_values + offset, lanes), channel);
-                  const Summands terms{gated(load(gradient + offset, lanes), level, gate),
-                                       load(raw + offset, lanes)};
-                  if (out != nullptr) store(terms.value, out + offset, lanes);
-                  return terms;
-                });
+  with_bend(gate.curve, [&](auto bend) BOXWRIGHT_INLINE_LAMBDA {
+    add_to_totals(
+        first, count, gate.raw.channels, totals,
+        [=](Index offset, Index channel, Index lanes) BOXWRIGHT_INLINE_LAMBDA {
+          const Vector level = normalize(gate, load(gate_values + offset, lanes), channel);
+          const Summands terms{bend.times_slope(load(gradient + offset, lanes), level, gate),
+                               load(raw + offset, lanes)};
+          if (out != nullptr) store(terms.value, out + offset, lanes);
+          return terms;
+        });
+  });
 }
 
 // The sum over all tasks' buffers of the vector at an offset.

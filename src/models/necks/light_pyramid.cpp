@@ -1,4 +1,4 @@
-#include "models/light_pyramid.h"
+#include "models/necks/light_pyramid.h"
 
 namespace boxwright {
 
@@ -13,7 +13,7 @@ Chain separable_chain(const Scope& scope, int64_t channels, int depth, int64_t s
   return chain;
 }
 
-LightPyramid::LightPyramid(const Scope& scope, const Backbone::Channels& inputs, int64_t width) {
+LightPyramid::LightPyramid(const Scope& scope, const Channels& inputs, int64_t width) {
   for (size_t i = 0; i < inputs.size(); ++i) {
     const Scope level = scope / i;
     levels_.push_back({{conv_layer(level / "lateral", {inputs[i], width}, Activation::relu)},
@@ -22,12 +22,11 @@ LightPyramid::LightPyramid(const Scope& scope, const Backbone::Channels& inputs,
   }
 }
 
-Backbone::Maps LightPyramid::operator()(const Backbone::Maps& inputs, bool training) const {
-  Backbone::Maps maps;
+Maps LightPyramid::operator()(const Maps& inputs, bool training) const {
+  Maps maps(inputs.size());
   for (size_t i = maps.size(); i-- > 0;) {
-    const at::Tensor coarser = i + 1 < maps.size()
-                                   ? at::upsample_nearest2d(maps[i + 1], inputs[i].sizes().slice(2))
-                                   : at::Tensor();
+    const at::Tensor coarser =
+        i + 1 < maps.size() ? upsampled(maps[i + 1], inputs[i]) : at::Tensor();
     const at::Tensor merged = ops::conv_chain(inputs[i], levels_[i].lateral, training, coarser);
     maps[i] = ops::conv_chain(merged, levels_[i].mixer, training, merged);
   }

@@ -11,9 +11,9 @@ Chain separable_chain(const Scope& scope, int64_t channels, int depth, int64_t s
 // A neck that mixes a backbone's maps from coarse to fine and back, all at one width.
 class LightPyramid {
  public:
-  LightPyramid(const Scope& scope, const Backbone::Channels& inputs, int64_t width);
+  LightPyramid(const Scope& scope, const Channels& inputs, int64_t width);
 
-  Backbone::Maps operator()(const Backbone::Maps& inputs, bool training) const;
+  Maps operator()(const Maps& inputs, bool training) const;
 
  private:
   struct Level {

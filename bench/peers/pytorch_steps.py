@@ -1,0 +1,94 @@
+"""Times whole training steps of a PyTorch model, tuned as far as PyTorch allows on a CPU."""
+
+import argparse
+import json
+import resource
+import statistics
+import time
+from collections.abc import Callable
+
+import effdet
+import timm
+import torch
+import torchvision
+
+WARMUP_STEPS = 3
+OBJECTS_PER_IMAGE = 8
+
+# A model, and its loss on a batch of images.
+Learner = tuple[torch.nn.Module, Callable[[torch.Tensor], torch.Tensor]]
+
+
+def random_objects(args: argparse.Namespace) -> tuple[torch.Tensor, torch.Tensor]:
+    """Boxes as `boxwright bench` makes them, and labels from 1."""
+    shape = (args.batch, OBJECTS_PER_IMAGE)
+    corners = torch.rand(*shape, 2) / 2
+    boxes = torch.cat([corners, corners + torch.rand(*shape, 2) * 0.45 + 0.05], 2)
+    return boxes * args.size, torch.randint(1, args.classes, shape)
+
+
+def timm_learner(name: str, args: argparse.Namespace) -> Learner:
+    model = timm.create_model(name, num_classes=args.classes)
+    labels = torch.randint(args.classes, (args.batch,))
+    return model, lambda images: torch.nn.functional.cross_entropy(model(images).float(), labels)
+
+
+def effdet_learner(name: str, args: argparse.Namespace) -> Learner:
+    config = effdet.get_efficientdet_config(name)
+    # We have no stochastic depth, so it is spared that.
+    config.update(num_classes=args.classes, image_size=(args.size, args.size), backbone_args={})
+    model = effdet.DetBenchTrain(effdet.EfficientDet(config, pretrained_backbone=False))
+    boxes, labels = random_objects(args)
+    return model, lambda images: model(images, {"bbox": boxes, "cls": labels})["loss"]
+
+
+def torchvision_learner(name: str, args: argparse.Namespace) -> Learner:
+    is_ssd = name.startswith("ssd")  # It has a fixed size, and counts the background as a class.
+    sizes = {} if is_ssd else {"min_size": args.size, "max_size": args.size}
+    model = torchvision.models.get_model(
+        name, weights_backbone=None, num_classes=args.classes + is_ssd, **sizes
+    )
+    # It stacks its images anew, which loses their layout.
+    model.backbone.register_forward_pre_hook(
+        lambda _, given: given[0].contiguous(memory_format=torch.channels_last)
+    )
+    targets = [{"boxes": b, "labels": n} for b, n in zip(*random_objects(args), strict=True)]
+    return model, lambda images: sum(model(list(images), targets).values())
+
+
+def main() -> None:
+    learners = {"timm": timm_learner, "effdet": effdet_learner, "torchvision": torchvision_learner}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("library", choices=learners)
+    parser.add_argument("model")
+    for name in ("batch", "size", "classes", "steps"):
+        parser.add_argument(f"--{name}", type=int, required=True)
+    parser.add_argument("--precision", choices=["fp32", "bf16"], required=True)
+    args = parser.parse_args()
+    torch.set_flush_denormal(True)  # Before its threads start, so that they inherit it.
+
+    model, loss_of = learners[args.library](args.model, args)
+    model = model.to(memory_format=torch.channels_last).train()
+    optimizer = torch.optim.AdamW(model.parameters(), lr=1e-4, fused=True)
+    images = torch.rand(args.batch, 3, args.size, args.size)
+    images = images.contiguous(memory_format=torch.channels_last)
+
+    seconds = []
+    for _ in range(WARMUP_STEPS + args.steps):
+        start = time.perf_counter()
+        with torch.autocast("cpu", dtype=torch.bfloat16, enabled=args.precision == "bf16"):
+            loss = loss_of(images)
+        loss.backward()
+        optimizer.step()
+        optimizer.zero_grad()
+        seconds.append(time.perf_counter() - start)
+
+    result = {
+        "images_per_second": args.batch / statistics.median(seconds[WARMUP_STEPS:]),
+        "peak_rss_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
+    }
+    print(json.dumps(result))
+
+
+if __name__ == "__main__":
+    main()

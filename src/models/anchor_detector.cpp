@@ -1,0 +1,72 @@
+#include "models/anchor_detector.h"
+
+namespace boxwright {
+
+void AnchorDetectorOptions::describe_after_neck(Schema& schema) {
+  schema.field("norm_epsilon", norm_epsilon, "Added to variances in the neck and the heads")
+      .between(1e-12, 1);
+  schema.group("head", head);
+  schema.group("anchors", anchors);
+  schema.group("coder", coder);
+  schema.group("loss", loss);
+  suppression.describe(schema);
+}
+
+AnchorDetector::AnchorDetector(const ModelContext& context, AnchorDetectorOptions options,
+                               Ending ending, const MakeNeck& make_neck)
+    : options_(std::move(options)),
+      max_detections_(context.max_detections),
+      backbone_(context.make_backbone(ending)),
+      neck_(make_neck(context.scope.with_norm_epsilon(options_.norm_epsilon) / "neck", *backbone_)),
+      anchors_(options_.anchors, neck_->first_level, neck_->channels.size()),
+      heads_(context.scope.with_norm_epsilon(options_.norm_epsilon), options_.head, neck_->channels,
+             anchors_per_cell(), context.classes, options_.loss.has_background()) {}
+
+std::vector<int64_t> AnchorDetector::anchors_per_cell() const {
+  std::vector<int64_t> counts(neck_->channels.size());
+  for (size_t map = 0; map < counts.size(); ++map) counts[map] = anchors_.per_cell(map);
+  return counts;
+}
+
+NamedTensors AnchorDetector::forward(const Batch& batch, Mode mode) const {
+  const Maps maps =
+      (*neck_)(backbone_->forward(batch.images, mode.training, mode.precision, neck_->first_level),
+               mode.training);
+  const Size input{static_cast<int>(batch.images.size(2)), static_cast<int>(batch.images.size(1))};
+  NamedTensors outputs{{"anchors", anchors_.boxes(input, maps)}};
+  outputs["limits"] = at::tensor({input.width, input.height, input.width, input.height})
+                          .to(outputs["anchors"].options());
+  std::vector<at::Tensor> codes;
+  for (size_t level = 0; level < maps.size(); ++level) {
+    const AnchorHeads::Outputs answers = heads_(level, maps[level], mode.training);
+    outputs[std::format("logits.{}", level)] = answers.logits;
+    codes.push_back(answers.codes);
+  }
+  outputs["codes"] = at::cat(codes, 1);
+  return outputs;
+}
+
+std::vector<at::Tensor> AnchorDetector::logits_in(const NamedTensors& outputs) const {
+  std::vector<at::Tensor> logits(neck_->channels.size());
+  for (size_t level = 0; level < logits.size(); ++level)
+    logits[level] = outputs.at(std::format("logits.{}", level));
+  return logits;
+}
+
+NamedTensors AnchorDetector::loss(const NamedTensors& outputs, const Targets& targets) const {
+  return options_.loss(logits_in(outputs), outputs.at("codes"), outputs.at("anchors"),
+                       options_.coder, targets);
+}
+
+Decoded AnchorDetector::decode(const NamedTensors& outputs) const {
+  const at::Tensor logits = at::cat(logits_in(outputs), 1);
+  const at::Tensor scores = options_.loss.has_background()
+                                ? logits.softmax(2).slice(2, 1, logits.size(2))
+                                : logits.sigmoid();
+  const at::Tensor boxes = options_.coder.decode(outputs.at("codes"), outputs.at("anchors"));
+  return {ops::nms(at::minimum(boxes.relu(), outputs.at("limits")), scores,
+                   options_.suppression.rule(max_detections_)),
+          {}};
+}
+
+}  // namespace boxwright

@@ -1,0 +1,75 @@
+#include "models/anchor_loss.h"
+
+namespace boxwright {
+
+void AnchorLoss::describe(Schema& schema) {
+  schema.field("match_iou", matching.positive, "Overlap from which an anchor learns an object")
+      .between(0, 1);
+  schema.field("background_iou", matching.negative, "Overlap below which it learns the background")
+      .between(0, 1);
+  schema.choice(
+      "best_anchor", matching.rescue, {"none", "take", "keep"},
+      "An object's best anchor gets no help, is taken by it, or keeps its own best object");
+  const Field& name = schema.choice("class", kind, {"focal", "softmax"}, "The loss of the classes");
+  schema.field("alpha", alpha, "Weight of a class that is there; the rest have 1 - alpha")
+      .between(0, 1)
+      .only_with(name, {"focal"});
+  schema.field("gamma", gamma, "How much less an easy anchor counts")
+      .between(0, 10)
+      .only_with(name, {"focal"});
+  schema.field("label_smoothing", label_smoothing, "Share of a target that is spread evenly")
+      .between(0, 1);
+  schema
+      .field("negatives_per_match", negatives_per_match,
+             "If not 0, only so many of an image's hardest background anchors count")
+      .at_least(0);
+  schema.field("least_negatives", least_negatives, "But at least so many do").at_least(0);
+  schema.choice("divisor", divisor, {"batch", "batch_plus_one", "image"},
+                "Losses are divided by the matches in this");
+  box.describe(schema);
+}
+
+at::Tensor AnchorLoss::class_losses(const at::Tensor& logits, const at::Tensor& labels) const {
+  if (kind == Kind::focal)
+    return ops::focal_loss(logits, labels, {alpha, 1 - alpha, gamma, label_smoothing});
+  return at::cross_entropy_loss(logits.flatten(0, 1), labels.flatten() + 1, {}, at::Reduction::None,
+                                /*ignore_index=*/-1, label_smoothing)
+      .view(labels.sizes());
+}
+
+NamedTensors AnchorLoss::operator()(const std::vector<at::Tensor>& logits, const at::Tensor& codes,
+                                    const at::Tensor& anchors, const BoxCoder& coder,
+                                    const Targets& targets) const {
+  const at::Tensor matches =
+      ops::match_anchors(anchors, targets.objects, targets.ignored.boxes, matching);  // [B, N]
+  const at::Tensor is_match = matches >= 0;
+  const at::Tensor labels =
+      at::where(is_match, targets.objects.labels.gather(1, matches.clamp_min(0)), -1);
+  std::vector<at::Tensor> by_level;
+  for (int64_t first = 0; const at::Tensor& level : logits) {
+    by_level.push_back(class_losses(level, labels.narrow(1, first, level.size(1))));
+    first += level.size(1);
+  }
+  const at::Tensor losses = at::cat(by_level, 1);
+
+  const at::Tensor counts = is_match.sum(1).to(losses.scalar_type());  // [B]
+  at::Tensor is_negative = matches == ops::kBackground;
+  if (negatives_per_match > 0)
+    is_negative =
+        hardest(losses, is_negative, (counts * negatives_per_match).clamp_min(least_negatives));
+  const at::Tensor divisors = divisor == Divisor::image
+                                  ? counts.clamp_min(1) * counts.size(0)
+                                  : (counts.sum() + (divisor == Divisor::batch_plus_one ? 1 : 0))
+                                        .clamp_min(1)
+                                        .expand_as(counts);
+
+  const std::vector<at::Tensor> places = is_match.nonzero().unbind(1);
+  const at::Tensor& image = places[0];
+  const at::Tensor truth = targets.objects.boxes.index({image, matches.index({image, places[1]})});
+  const at::Tensor box_losses =
+      box(codes.index({image, places[1]}), anchors.index({places[1]}), truth, coder);
+  return {{"class", ((losses * (is_match | is_negative)).sum(1) / divisors).sum()},
+          {"box", (box_losses / divisors.index({image})).sum()}};
+}
+
+}  // namespace boxwright

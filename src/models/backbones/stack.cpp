@@ -1,0 +1,31 @@
+#include "models/backbones/stack.h"
+
+namespace boxwright {
+
+void Stack::add(const Chain& layers, bool has_skip) {
+  for (const ConvLayer& layer : layers) level_ += layer.stride > 1 ? 1 : 0;
+  const size_t map = std::max(level_ - kFinestLevel, 0);
+  channels_[map] = layers.back().outputs();
+  // Where nothing else reads the map between two blocks, they make one chain.
+  if (blocks_.empty() || has_skip || blocks_.back().has_skip || blocks_.back().map != map) {
+    blocks_.push_back({layers, has_skip, map});
+  } else {
+    append(blocks_.back().layers, layers);
+  }
+}
+
+Maps Stack::forward_normalized(const at::Tensor& input, bool training) const {
+  Maps maps(kLevels);
+  at::Tensor map = input;
+  for (const auto& [layers, has_skip, index] : blocks_) {
+    if (has_skip && layers.back().activation != Activation::none) {
+      map = map + run(layers, map, training);
+    } else {
+      map = ops::conv_chain(map, layers, training, has_skip ? map : at::Tensor());
+    }
+    maps[index] = map;
+  }
+  return maps;
+}
+
+}  // namespace boxwright

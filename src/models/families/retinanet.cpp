@@ -1,0 +1,22 @@
+// Lin et al., "Focal Loss for Dense Object Detection", with torchvision's choices.
+
+#include "models/anchor_detector.h"
+#include "models/presets.h"
+
+namespace boxwright {
+
+std::vector<Preset> retinanet_presets() {
+  WithNeck<PyramidOptions> options;
+  options.head.blocks.norm = false;
+  options.anchors.convention = AnchorOptions::Convention::torchvision;
+  options.anchors.ratios = {2, 1, 0.5};
+  options.loss.matching.rescue = ops::Thresholds::Rescue::keep;
+  options.loss.divisor = AnchorLoss::Divisor::image;
+  options.loss.box.kind = BoxLoss::Kind::l1;
+  options.suppression.max_iou = 0.5;
+  // Nothing normalises its neck and heads, so they need a low rate.
+  return Preset{"retinanet", "RetinaNet", family_of<AnchorDetector>(options), 0.0004}
+      .on_every_backbone({"resnet18", "resnet50", "resnet101"});
+}
+
+}  // namespace boxwright

@@ -1,0 +1,194 @@
+#include "weights/foreign.h"
+
+#include <regex>
+
+namespace boxwright {
+namespace {
+
+using Tensors = std::map<std::string, at::Tensor>;
+using Renamings = std::vector<std::pair<std::string, std::string>>;
+
+constexpr int64_t kAnchorsPerCell = 9;
+
+// Each renaming replaces the start of a name, in turn.
+Tensors renamed(const Tensors& tensors, const Renamings& renamings) {
+  constexpr size_t kLongestName = 200;  // std::regex recurses on each character.
+  std::vector<std::regex> patterns;
+  patterns.reserve(renamings.size());
+  for (const auto& [from, to] : renamings) patterns.emplace_back('^' + from);
+  Tensors result;
+  for (const auto& [given, tensor] : tensors) {
+    if (given.ends_with("num_batches_tracked") || given == "anchors.boxes") continue;
+    std::string name = given.substr(0, kLongestName);
+    for (size_t i = 0; i < patterns.size(); ++i)
+      name = std::regex_replace(name, patterns[i], renamings[i].second);
+    // A head's last 1x1 layer is a linear one here.
+    const bool is_linear =
+        name.ends_with("output.weight") && tensor.dim() == 4 && tensor.size(2) == 1;
+    result[name] = is_linear ? tensor.flatten(1) : tensor;
+  }
+  return result;
+}
+
+int64_t rows_of(const Tensors& tensors, const std::string& name) {
+  const auto found = tensors.find(name);
+  return found != tensors.end() && found->second.dim() > 0 ? found->second.size(0) : 0;
+}
+
+// The first release's weights were trained with no epsilon, and some variances are nearly 0.
+void make_up_for_epsilon(Tensors& tensors) {
+  for (const auto& [name, variance] : tensors) {
+    if (!name.ends_with(".running_var")) continue;
+    const auto scale = tensors.find(name.substr(0, name.rfind('.')) + ".weight");
+    if (scale != tensors.end() && scale->second.sizes() == variance.sizes())
+      scale->second = scale->second * ((variance + 1e-5) / variance.clamp_min(1e-30)).sqrt();
+  }
+}
+
+ForeignModel retinanet(const Tensors& given) {
+  Tensors tensors =
+      renamed(given, {{"backbone.body", "backbone"},
+                      {R"(backbone.fpn.inner_blocks.(\d)(\.0)?)", "neck.lateral.$1"},
+                      {R"(backbone.fpn.layer_blocks.(\d)(\.0)?)", "neck.output.$1.conv"},
+                      {"backbone.fpn.extra_blocks.p6", "neck.extra.0.conv"},
+                      {"backbone.fpn.extra_blocks.p7", "neck.extra.1.conv"},
+                      {"head.classification_head", "class_head"},
+                      {"head.regression_head", "box_head"},
+                      {R"((\w+_head).(cls_logits|bbox_reg))", "$1.output"},
+                      {R"((\w+_head).conv.(\d)\.0)", "$1.tower.$2.conv"},
+                      // The first release counted the activations too.
+                      {R"((\w+_head).conv.0)", "$1.tower.0.conv"},
+                      {R"((\w+_head).conv.2)", "$1.tower.1.conv"},
+                      {R"((\w+_head).conv.4)", "$1.tower.2.conv"},
+                      {R"((\w+_head).conv.6)", "$1.tower.3.conv"}});
+  if (given.contains("backbone.fpn.inner_blocks.0.weight")) make_up_for_epsilon(tensors);
+  const auto has = [&](const char* layer) {
+    return tensors.contains(std::format("backbone.{}.weight", layer));
+  };
+  int layers = has("layer3.5.conv1") ? 34 : 18;
+  if (has("layer1.0.conv3"))
+    layers = has("layer3.35.conv1") ? 152 : (has("layer3.22.conv1") ? 101 : 50);
+  return {"torchvision's RetinaNet",
+          {{"model.name", std::format("retinanet_resnet{}", layers)}},
+          numbered_classes(0, rows_of(tensors, "class_head.output.bias") / kAnchorsPerCell),
+          {tensors}};
+}
+
+// torchvision numbers the blocks straight through, and cuts one in two for SSD's first map.
+Renamings mobilenet_v3_renamings() {
+  Renamings all{{R"(backbone.features.0.0\.0)", "backbone.conv_stem"},
+                {R"(backbone.features.0.0\.1)", "backbone.bn1"},
+                {R"(backbone.features.0.13\.)", "backbone.features.0.13.block.0."},
+                {R"(backbone.features.1.0\.)", "backbone.features.0.13.block."},
+                {R"(backbone.features.1.1\.)", "backbone.features.0.14."},
+                {R"(backbone.features.1.2\.)", "backbone.features.0.15."},
+                {"backbone.features.1.3.0", "backbone.blocks.6.0.conv"},
+                {"backbone.features.1.3.1", "backbone.blocks.6.0.bn1"}};
+  int number = 1;
+  for (int stage = 0; const int blocks : {1, 2, 3, 4, 2, 3}) {
+    for (int block = 0; block < blocks; ++block)
+      all.emplace_back(std::format(R"(backbone.features.0.{}\.block)", number++),
+                       std::format("backbone.blocks.{}.{}", stage, block));
+    ++stage;
+  }
+  all.insert(all.end(), {{R"((backbone.blocks.0.0).0\.0)", "$1.conv_dw"},
+                         {R"((backbone.blocks.0.0).1\.0)", "$1.conv_pw"}});
+  for (const auto& [from, to] : Renamings{{"0.0", "conv_pw"},
+                                          {"0.1", "bn1"},
+                                          {"1.0", "conv_dw"},
+                                          {"1.1", "bn2"},
+                                          {"2.fc1", "se.conv_reduce"},
+                                          {"2.fc2", "se.conv_expand"},
+                                          {"[23].0", "conv_pwl"},
+                                          {"[23].1", "bn3"}})
+    all.emplace_back(R"((backbone.blocks.\d.\d).)" + from, "$1." + to);
+  return all;
+}
+
+ForeignModel ssdlite(const Tensors& given) {
+  constexpr int64_t kSsdAnchorsPerCell = 6;
+  Renamings renamings = mobilenet_v3_renamings();
+  renamings.insert(renamings.end(), {{R"(backbone.extra.(\d.\d).0)", "neck.$1.conv"},
+                                     {R"(backbone.extra.(\d.\d).1)", "neck.$1.norm"},
+                                     {"head.classification_head.module_list", "class_head"},
+                                     {"head.regression_head.module_list", "box_head"},
+                                     {R"((\w+_head.\d).0.0)", "$1.spatial.conv"},
+                                     {R"((\w+_head.\d).0.1)", "$1.spatial.norm"},
+                                     {R"((\w+_head.\d).1)", "$1.output"}});
+  const Tensors tensors = renamed(given, renamings);
+  Settings settings{{"model.name", "ssdlite_mobilenetv3_reduced"}};
+  if (rows_of(tensors, "backbone.blocks.6.0.bn1.bias") == 960) {
+    settings = {
+        {"model.name", "ssdlite_mobilenetv3"},    {"model.backbone.pixels", "centred"},
+        {"model.backbone.norm_epsilon", "0.001"}, {"model.anchors.convention", "torchvision"},
+        {"model.anchors.first_share", "0.2"},     {"model.anchors.last_share", "0.95"}};
+  }
+  return {
+      "torchvision's SSDLite",
+      settings,
+      numbered_classes(1, rows_of(tensors, "class_head.0.output.bias") / kSsdAnchorsPerCell - 1),
+      {tensors}};
+}
+
+// The models that were ported from TensorFlow have biases just before their normalisations.
+bool fold_biases_into_means(Tensors& tensors) {
+  return std::erase_if(tensors, [&](const auto& entry) {
+           const auto& [name, bias] = entry;
+           if (!name.ends_with(".conv.bias") || name.starts_with("backbone.")) return false;
+           const std::string norms = name.substr(0, name.rfind("conv.bias")) + "norm.";
+           for (auto next = tensors.lower_bound(norms);
+                next != tensors.end() && next->first.starts_with(norms); ++next) {
+             if (next->first.ends_with("running_mean") && next->second.sizes() == bias.sizes())
+               next->second = next->second - bias;
+           }
+           return true;
+         }) > 0;
+}
+
+ForeignModel efficientdet(const Tensors& given) {
+  Tensors tensors = renamed(given, {{R"(model\.)", ""},
+                                    {"fpn.resample.(\\d).conv", "neck.extra.$1"},
+                                    {R"(fpn.cell.(\d+).fnode)", "neck.cell.$1"},
+                                    {R"((neck.*).combine.edge_weights)", "$1.shares"},
+                                    {R"((neck.*).combine.resample.(\d+).conv)", "$1.source.$2"},
+                                    {R"((neck.*).after_combine.conv)", "$1"},
+                                    {R"((class|box)_net)", "$1_head"},
+                                    {R"((\w+_head).conv_rep)", "$1.tower"},
+                                    {R"((\w+_head).bn_rep.(\d).(\d).bn)", "$1.tower.$2.norm.$3"},
+                                    {R"((\w+_head).predict.conv_pw)", "$1.output"},
+                                    {R"((\w+_head).predict)", "$1"},
+                                    {R"((?!backbone)(.*).conv_dw)", "$1.spatial"},
+                                    {R"((?!backbone)(.*).conv_pw)", "$1.conv"},
+                                    {R"((neck.*)\.bn\.)", "$1.norm."}});
+  // Its codes are y, x, height and width.
+  for (const char* name : {"box_head.output.weight", "box_head.output.bias"}) {
+    if (rows_of(tensors, name) == 4 * kAnchorsPerCell)
+      tensors[name] = tensors[name].unflatten(0, {-1, 2}).flip(1).flatten(0, 1);
+  }
+  constexpr std::array<int64_t, 7> kWidths{64, 88, 112, 160, 224, 288, 384};
+  const auto* width =
+      std::ranges::lower_bound(kWidths, rows_of(tensors, "class_head.spatial.weight"));
+  Settings settings{{"model.name", std::format("efficientdet_d{}", width - kWidths.begin())}};
+  const bool is_from_tensorflow = fold_biases_into_means(tensors);
+  settings.insert(settings.end(),
+                  {{"model.padding", is_from_tensorflow ? "same" : "symmetric"},
+                   {"model.backbone.norm_epsilon", is_from_tensorflow ? "0.001" : "0.00001"}});
+  return {"effdet's EfficientDet",
+          settings,
+          numbered_classes(1, rows_of(tensors, "class_head.output.bias") / kAnchorsPerCell),
+          {tensors}};
+}
+
+}  // namespace
+
+std::optional<ForeignModel> recognise_foreign_model(const TensorFile& contents) {
+  const Tensors& tensors = contents.tensors;
+  if (tensors.contains("head.classification_head.cls_logits.bias")) return retinanet(tensors);
+  if (tensors.contains("head.classification_head.module_list.0.1.bias")) return ssdlite(tensors);
+  if (tensors.contains("class_net.predict.conv_pw.bias") ||
+      tensors.contains("model.class_net.predict.conv_pw.bias"))
+    return efficientdet(tensors);
+  return std::nullopt;
+}
+
+}  // namespace boxwright

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "config/settings.h"
+#include "data/dataset.h"
+#include "weights/safetensors.h"
+
+namespace boxwright {
+
+// Another library's detector, in our terms.
+struct ForeignModel {
+  std::string title;
+  Settings settings;
+  std::vector<Class> classes;
+  TensorFile contents;
+};
+
+// torchvision's RetinaNet and SSDLite, and effdet's EfficientDet. Empty for anything else.
+std::optional<ForeignModel> recognise_foreign_model(const TensorFile& contents);
+
+// With the ids from `first` on. Those of COCO's published models get its names; any others, their
+// numbers.
+std::vector<Class> numbered_classes(int64_t first, int64_t count);
+
+}  // namespace boxwright

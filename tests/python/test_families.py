@@ -1,0 +1,91 @@
+"""What every family of detectors must do, on its smallest preset."""
+
+import shutil
+
+import pytest
+import torch
+from safetensors.torch import load_file
+from support import boxwright, figures, predict, read_events, refusal, write, write_noise
+
+NARROW = "model.backbone.width=0.35"
+FAMILIES = {
+    "ssd": ["ssd_mobilenetv1", NARROW],
+    "ssdlite": ["ssdlite_mobilenetv3_small", "augment.framing=ssd", "model.loss.box=diou"],
+    "ssd_fpnlite": ["ssd_fpnlite_mobilenetv2", NARROW, "model.padding=same", "model.nms=soft"],
+    "retinanet": ["retinanet_resnet18", "model.neck.width=32", "model.head.depth=1"],
+    "efficientdet": ["efficientdet_d0", NARROW, "augment.framing=jitter", "augment.mixup=0.2"],
+    "centernet": ["centernet_mobilenetv2", NARROW, "model.width=16", "augment.jpeg=0.3"],
+    "yolov3": ["yolov3_mobilenetv2", NARROW, "model.width=16", "augment.multi_scale=0.3"],
+}
+STEPS = 60
+
+
+def train(data, run, family, steps=STEPS):
+    model, *options = FAMILIES[family]
+    length = ["--steps", steps, "--batch", 4, f"train.eval_every_steps={(steps + 1) // 2}"]
+    flags = ["--model", model, "--weights", "none", "--size", 96, *length, *options]
+    return boxwright("train", data, "--out", run, *flags)
+
+
+@pytest.fixture(scope="module", params=FAMILIES)
+def trained(request, shapes, tmp_path_factory):
+    run = tmp_path_factory.mktemp(request.param)
+    train(shapes, run, request.param)
+    yield request.param, run
+    shutil.rmtree(run)
+
+
+def test_the_loss_falls(trained):
+    losses = [sum(event["losses"].values()) for event in read_events(trained[1], "train")]
+    assert losses[-1] < 0.9 * losses[0]
+
+
+def test_it_resumes_exactly(trained, shapes, tmp_path):
+    family, run = trained
+    last = f"checkpoints/step-{STEPS:08}.safetensors"
+    shutil.copytree(run, tmp_path / "run")
+    (tmp_path / "run" / last).unlink()
+    assert f"Resuming from step {STEPS // 2}" in train(shapes, tmp_path / "run", family).stderr
+    unbroken, resumed = load_file(run / last), load_file(tmp_path / "run" / last)
+    assert [name for name in unbroken if not unbroken[name].equal(resumed[name])] == []
+
+
+def test_its_export_gives_the_same_answers(trained, shapes, tmp_path):
+    run, export = trained[1], tmp_path / "model.onnx"
+    boxwright("export", run, "--out", export)
+    native = figures(run, "--precision", "fp32")
+    assert figures(export, shapes)["AR100"] == pytest.approx(native["AR100"], abs=0.005)
+    photo = next((shapes / "val/images").iterdir())
+    ours = predict(run, photo, "--threshold", 0, "--precision", "fp32")[0]["detections"][0]
+    theirs = predict(export, photo, "--threshold", 0)[0]["detections"][0]
+    assert ours["score"] == pytest.approx(theirs["score"], abs=1e-3)
+    assert ours["box"] == pytest.approx(theirs["box"], abs=0.1)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_batches_without_objects_are_learnt_from(family, tmp_path):
+    for split, count in (("train", 60), ("val", 9)):
+        for index in range(count):
+            write_noise(tmp_path / f"data/{split}/{index}.png", index + count * 100, (32, 32))
+            write(tmp_path / f"data/{split}/{index}.txt", "" if index else "0 0.5 0.5 0.4 0.4")
+    assert "not finite" not in train(tmp_path / "data", tmp_path / "run", family, steps=2).stderr
+    (event,) = read_events(tmp_path / "run", "train")
+    assert event["losses"]["box"] == 0
+    assert sum(event["losses"].values()) > 0
+    assert all(
+        map(torch.all, map(torch.isfinite, load_file(tmp_path / "run/model.safetensors").values()))
+    )
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["ssd_mobilenetv2", "model.head.shared=true"], "Set model.head.shared=false"),
+        (["yolov3_mobilenetv2", "model.anchors=10,20,30"], "a width and a height for each"),
+        (["ssd_mobilenetv2", "model.loss.gamma=1"], "only if model.loss.class is focal"),
+        (["ssd_mobilenetv2", NARROW], "Give --weights those of width 0.35"),
+        (["retinanet_resnet18", NARROW], "model.backbone.width is not an option"),
+    ],
+)
+def test_options_that_do_not_fit_are_refused(options, message, shapes, tmp_path):
+    assert message in refusal("train", shapes, "--out", tmp_path, "--model", *options)
