@@ -70,17 +70,16 @@ at::Tensor gate_last_gradient(const DeferredMap& last, const at::Tensor& result,
 // Takes the gradient that the layer above left, with its totals, to the layer below. Returns the
 // gradients of the stage's parameters.
 variable_list stage_backward(const Stage& stage, const DeferredMap& below,
-                             bool below_needs_gradient, at::Tensor& gradient, Totals& totals) {
+                             bool below_needs_gradient, ConvGradients& conv, Totals& totals) {
   const variable_list of_excitation =
-      stage.excited ? stage.excited->backward(stage.output, gradient, totals.view())
-                    : variable_list(4);
-  NormGradients norm = normalize_backward(stage.output, stage.stats, gradient, totals);
+      stage.excited ? stage.excited->backward(stage.output, conv, totals.view()) : variable_list(4);
+  NormGradients norm = normalize_backward(stage.output, stage.stats, conv.input, totals);
   norm.raw.is_identity = !stage.layer.has_norm();
   totals = Totals(below.raw.size(1));
   const bool gates_below = !below.is_identity && !below.gates.defined();
-  const ConvGradients conv = convolve_backward(below, stage.layer, norm.raw, below_needs_gradient,
-                                               gates_below ? totals.view() : simd::ChannelTotals{});
-  gradient = conv.input;
+  conv = convolve_backward(below, stage.layer, norm.raw, below_needs_gradient,
+                           gates_below ? totals.view() : simd::ChannelTotals{});
+
   variable_list all{conv.weight, stage.layer.has_norm() ? norm.scale : at::Tensor(),
                     stage.layer.bias.defined() ? norm.bias : at::Tensor()};
   all.insert(all.end(), of_excitation.begin(), of_excitation.end());
@@ -120,16 +119,17 @@ struct Chain : torch::autograd::Function<Chain> {
     variable_list gradients(residual_slot + (tape->has_residual ? 1 : 0) + kOtherArguments);
 
     Totals totals(of_outputs[0].size(1));
-    at::Tensor gradient =
-        gate_last_gradient(stages.back().output, saved[1], channels_last(of_outputs[0]), totals);
-    if (tape->has_residual) gradients[residual_slot] = gradient;
+    ConvGradients above{
+        {},
+        gate_last_gradient(stages.back().output, saved[1], channels_last(of_outputs[0]), totals)};
+    if (tape->has_residual) gradients[residual_slot] = above.input;
     for (; !stages.empty(); stages.pop_back()) {
       const size_t index = stages.size() - 1;
       std::ranges::copy(stage_backward(stages[index], index == 0 ? input : stages[index - 1].output,
-                                       index > 0 || context->needs_input_grad(0), gradient, totals),
+                                       index > 0 || context->needs_input_grad(0), above, totals),
                         &gradients[1 + kParametersPerLayer * index]);
     }
-    gradients[0] = gradient;
+    gradients[0] = above.input;
     return gradients;
   }
 };
@@ -150,8 +150,9 @@ at::Tensor run_without_gradients(const at::Tensor& input, std::span<const ConvLa
 
 bool suits_kernels(std::span<const ConvLayer> layers, bool has_residual) {
   for (size_t i = 0; i < layers.size(); ++i) {
-    const bool feeds_a_product =
-        i + 1 < layers.size() && layers[i + 1].weight.defined() && layers[i + 1].groups == 1;
+    const bool feeds_a_product = i + 1 < layers.size() && layers[i + 1].weight.defined() &&
+                                 layers[i + 1].groups == 1 && layers[i + 1].weight.size(2) == 1 &&
+                                 layers[i + 1].stride == 1;
     if (layers[i].outputs() % simd::kChannelStep != 0 ||
         (layers[i].is_excited() && !feeds_a_product))
       return false;

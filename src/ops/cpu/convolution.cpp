@@ -132,10 +132,12 @@ ConvGradients convolve_backward(const DeferredMap& input, const ConvLayer& layer
     if (input_needs_gradient || kernel == Kernel::depthwise) {
       result.input = empty_map(input.raw.sizes(), input.raw);
     }
+    if (input.gates.defined()) result.excited_sums = at::empty_like(input.gates);
     const auto run =
         kernel == Kernel::matrix ? simd::matrix_conv_backward : simd::depthwise_backward;
     run({input.view(), filter_of(input.raw, weight, layer), output.view(),
-         result.weight.data_ptr<float>(), view_of(result.input), input_totals});
+         result.weight.data_ptr<float>(), view_of(result.input), input_totals,
+         input.gates.defined() ? result.excited_sums.data_ptr<float>() : nullptr});
     return result;
   }
   ConvGradients result{{}, output.values()};

@@ -15,7 +15,8 @@ DeferredMap convolve_folded(const DeferredMap& input, const ConvLayer& layer, De
 
 struct ConvGradients {
   at::Tensor weight;
-  at::Tensor input;  // Gated by the input's activation, if its totals are wanted.
+  at::Tensor input;         // Gated by the input's activation, if its totals are wanted.
+  at::Tensor excited_sums;  // If the input is excited. See simd::BackwardPass.
 };
 
 ConvGradients convolve_backward(const DeferredMap& input, const ConvLayer& layer,

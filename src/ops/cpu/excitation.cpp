@@ -5,9 +5,9 @@ namespace boxwright::ops::cpu {
 
 namespace {
 
-at::Tensor sums_by_image(const DeferredMap& map, const at::Tensor& factors) {
+at::Tensor sums_by_image(const DeferredMap& map) {
   const at::Tensor parts = at::empty({map.raw.size(0), simd::kSumsPerImage, map.raw.size(1)});
-  simd::sum_by_image(map.view(), view_of(factors), parts.data_ptr<float>());
+  simd::sum_by_image(map.view(), parts.data_ptr<float>());
   return parts.sum(1);
 }
 
@@ -17,7 +17,7 @@ int64_t pixels_in_an_image(const DeferredMap& map) { return map.raw.size(2) * ma
 
 Excited::Excited(const Excitation& layers, DeferredMap& map, bool needs_gradients)
     : leaves_{layers.reduce_weight, layers.reduce_bias, layers.expand_weight, layers.expand_bias,
-              sums_by_image(map, {}) / pixels_in_an_image(map)} {
+              sums_by_image(map) / pixels_in_an_image(map)} {
   const at::AutoGradMode recording(needs_gradients);
   if (needs_gradients) {
     for (at::Tensor& leaf : leaves_) leaf = leaf.detach().requires_grad_();
@@ -27,12 +27,14 @@ Excited::Excited(const Excitation& layers, DeferredMap& map, bool needs_gradient
   map.gates = gates_.contiguous();
 }
 
-std::vector<at::Tensor> Excited::backward(const DeferredMap& map, const at::Tensor& gradient,
+std::vector<at::Tensor> Excited::backward(const DeferredMap& map, const ConvGradients& above,
                                           simd::ChannelTotals totals) const {
-  std::vector<at::Tensor> gradients =
-      torch::autograd::grad({gates_}, leaves_, {sums_by_image(map, gradient)});
+  // The sums are of gated values. A gate that is shut has no slope, so its gradient does not
+  // matter.
+  const at::Tensor of_gates = at::where(map.gates > 1e-20, above.excited_sums / map.gates, 0);
+  std::vector<at::Tensor> gradients = torch::autograd::grad({gates_}, leaves_, {of_gates});
   const at::Tensor offsets = (gradients.back() / pixels_in_an_image(map)).contiguous();
-  simd::gate_excited_gradient(view_of(gradient), map.view(), offsets.const_data_ptr<float>(),
+  simd::gate_excited_gradient(view_of(above.input), map.view(), offsets.const_data_ptr<float>(),
                               totals);
   gradients.pop_back();
   return gradients;

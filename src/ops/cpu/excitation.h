@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ops/cpu/maps.h"
+#include "ops/cpu/convolution.h"
 
 namespace boxwright::ops::cpu {
 
@@ -12,7 +12,7 @@ class Excited {
 
   // Takes the gradient of the gated map back, in place, to before its activation. Returns the
   // gradients of the small layers' four tensors.
-  std::vector<at::Tensor> backward(const DeferredMap& map, const at::Tensor& gradient,
+  std::vector<at::Tensor> backward(const DeferredMap& map, const ConvGradients& above,
                                    simd::ChannelTotals totals) const;
 
  private:

@@ -4,11 +4,18 @@
 #define HWY_TARGET_INCLUDE "ops/cpu/simd/excitation.cpp"
 #include <hwy/foreach_target.h>
 
+#include "ops/cpu/simd/lookahead.h"
 #include "ops/cpu/simd/rows-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace boxwright::ops::simd::HWY_NAMESPACE {
 namespace {
+
+// These passes read maps from memory, in an order that the processor does not foresee.
+template <class T>
+HWY_INLINE void fetch_ahead(const T* value, Index channels) {
+  hwy::Prefetch(value + kStrip * channels);
+}
 
 // Calls `visit(part, image, first_pixel, count)` for parts of the batch that lie within one image.
 template <class Visit>
@@ -21,29 +28,27 @@ HWY_INLINE void each_part(const FeatureMap& map, Index begin, Index end, const V
 }
 
 template <class T>
-void sum_pixels(const Activated input, const T* factors, Index first, Index count,
-                PartialTotals& totals) {
+void sum_pixels(const Activated input, Index first, Index count, PartialTotals& totals) {
   const T* raw = pixel_at<T>(input.raw, 0);
   with_bend(input.curve, [&](auto bend) BOXWRIGHT_INLINE_LAMBDA {
     add_to_totals(first, count, input.raw.channels, totals,
                   [=](Index offset, Index c, Index lanes) BOXWRIGHT_INLINE_LAMBDA {
+                    fetch_ahead(raw + offset, input.raw.channels);
                     const Vector value =
                         bend.value(normalize(input, load(raw + offset, lanes), c), input);
-                    return Summands{
-                        factors != nullptr ? hn::Mul(value, load(factors + offset, lanes)) : value,
-                        hn::Zero(kFloats)};
+                    return Summands{value, hn::Zero(kFloats)};
                   });
   });
 }
 
 template <class T>
-void sum_parts(const Activated& input, const FeatureMap& factors, float* sums) {
+void sum_parts(const Activated& input, float* sums) {
   const Index channels = input.raw.channels;
   run_tasks(input.raw.batch * kSumsPerImage, [&](Index /*task*/, Index begin, Index end) HWY_ATTR {
     each_part(input.raw, begin, end,
               [&](Index part, Index /*image*/, Index first, Index count) HWY_ATTR {
                 PartialTotals totals(channels);
-                sum_pixels(input, static_cast<const T*>(factors.data), first, count, totals);
+                sum_pixels<T>(input, first, count, totals);
                 std::vector<double> whole(2 * padded(channels));
                 totals.add_to({whole.data(), whole.data() + padded(channels)});
                 std::copy_n(whole.begin(), channels, sums + part * channels);
@@ -59,6 +64,8 @@ void gate_pixels(T* gradient, const Activated input, const float* offsets, Index
     add_to_totals(
         first, count, input.raw.channels, totals,
         [=](Index offset, Index c, Index lanes) BOXWRIGHT_INLINE_LAMBDA {
+          fetch_ahead(raw + offset, input.raw.channels);
+          fetch_ahead(gradient + offset, input.raw.channels);
           const Vector level = load(raw + offset, lanes);
           const Vector ungated = hn::MulAdd(load(gradient + offset, lanes),
                                             load(input.gates + c, lanes), load(offsets + c, lanes));
@@ -87,8 +94,8 @@ void gate_parts(const FeatureMap& gradient, const Activated& input, const float*
       });
 }
 
-void run_image_sums(const Activated& input, const FeatureMap& factors, float* sums) {
-  BOXWRIGHT_FOR_ELEMENT(input.raw, sum_parts, input, factors, sums);
+void run_image_sums(const Activated& input, float* sums) {
+  BOXWRIGHT_FOR_ELEMENT(input.raw, sum_parts, input, sums);
 }
 
 void run_excited_gate(const FeatureMap& gradient, const Activated& input, const float* offsets,
@@ -106,8 +113,8 @@ namespace boxwright::ops::simd {
 HWY_EXPORT(run_image_sums);
 HWY_EXPORT(run_excited_gate);
 
-void sum_by_image(const Activated& input, const FeatureMap& factors, float* sums) {
-  HWY_DYNAMIC_DISPATCH(run_image_sums)(input, factors, sums);
+void sum_by_image(const Activated& input, float* sums) {
+  HWY_DYNAMIC_DISPATCH(run_image_sums)(input, sums);
 }
 
 void gate_excited_gradient(const FeatureMap& gradient, const Activated& input, const float* offsets,

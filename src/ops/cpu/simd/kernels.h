@@ -93,6 +93,9 @@ struct BackwardPass {
   float* weight_gradient = nullptr;
   FeatureMap input_gradient;   // No data if not wanted.
   ChannelTotals input_totals;  // If wanted, the input's gradient is gated as well.
+  // For a 1x1 layer with an excited input: each image's sums of that times its gradient, [batch,
+  // channels].
+  float* excited_sums = nullptr;
 };
 
 // Convolution as a matrix product. Unless it is 1x1 with stride 1, the input must be an identity
@@ -121,10 +124,10 @@ void add_moments(const FeatureMap& raw, const ChannelTotals& totals);
 void gate_gradient(const FeatureMap& gradient, const Activated& gate, const FeatureMap& raw,
                    const FeatureMap& gated, const ChannelTotals& totals);
 
-// Squeeze-and-excitation's passes. The first gives each image's sums of the ungated input, times
-// the factors if they have data, as [batch, kSumsPerImage, channels].
+// Squeeze-and-excitation's passes. The first gives each image's sums of the ungated input, as
+// [batch, kSumsPerImage, channels].
 constexpr Index kSumsPerImage = 8;
-void sum_by_image(const Activated& input, const FeatureMap& factors, float* sums);
+void sum_by_image(const Activated& input, float* sums);
 // Makes a gradient (gradient * gates + offsets) * slope, with an offset for each gate.
 void gate_excited_gradient(const FeatureMap& gradient, const Activated& input, const float* offsets,
                            const ChannelTotals& totals);
@@ -151,8 +154,8 @@ struct FocalRows {
   float gamma = 0;
   float smoothing = 0;
 };
-void focal_forward(const FocalRows& rows, float* row_losses);
-void focal_backward(const FocalRows& rows, const float* row_gradients, float* logit_gradients);
+// The slope of the loss at each logit comes with it, unless `slopes` is null.
+void focal_losses(const FocalRows& rows, float* row_losses, float* slopes);
 
 // 3x3 windows with stride 2, padded by 0 or 1. `choices` holds a byte for each output value.
 void max_pool_forward(const FeatureMap& input, const Filter& window, const FeatureMap& output,

@@ -131,10 +131,31 @@ void forward(const ForwardPass& pass) {
       });
 }
 
+// Adds a tile's inputs times their gradients to the sums of each image that it lies in.
+template <class T>
+void add_excited_sums(const FeatureMap gradient, Rows<T> inputs, Index first, Index count,
+                      float* sums) {
+  const Index channels = gradient.channels;
+  const Index pixels = gradient.height * gradient.width;
+  for (Index begin = first; begin < first + count; begin = round_up(begin + 1, pixels)) {
+    const Index end = std::min(round_up(begin + 1, pixels), first + count);
+    float* of_image = sums + begin / pixels * channels;
+    for (Index c = 0; c < channels; c += kLanes) {
+      Vector sum = hn::Zero(kFloats);
+      for (Index pixel = begin; pixel < end; ++pixel) {
+        sum = hn::MulAdd(load(pixel_at<T>(gradient, pixel) + c, channels - c),
+                         load(inputs.data + (pixel - first) * inputs.stride + c), sum);
+      }
+      store(hn::Add(sum, load(of_image + c, channels - c)), of_image + c, channels - c);
+    }
+  }
+}
+
 // One task's pixels. `weights` is empty if the input needs no gradient.
 template <class T>
 void backward_run(const BackwardPass& pass, const std::optional<MatrixStack<Word>>& weights,
-                  Index begin, Index end, Rows<float> weight_sums, PartialTotals* totals) {
+                  Index begin, Index end, Rows<float> weight_sums, float* excited_sums,
+                  PartialTotals* totals) {
   const FeatureMap& output = pass.output_gradient.raw;
   const Index inputs = patch_size(pass.input, pass.filter);
   const Index outputs = output.channels;
@@ -153,13 +174,15 @@ void backward_run(const BackwardPass& pass, const std::optional<MatrixStack<Word
     lookahead.spread_over((weights ? 2 : 1) * count * outputs * words_for<T>(inputs));
 
     stage_gradient<T>(pass.output_gradient, first, count, gradient[0]);
-    product.run(gradient[0], patches.read(first, count), count, weight_sums, first == begin,
-                lookahead);
+    const Rows<T> input = patches.read(first, count);
+    product.run(gradient[0], input, count, weight_sums, first == begin, lookahead);
     if (!weights) continue;
     T* const of_input = pixel_at<T>(pass.input_gradient, 0);
     multiply<T, Update::replace>(left_of(gradient[0]), (*weights)[0],
                                  {count, inputs, words_for<T>(outputs)},
                                  Rows<T>{of_input + first * inputs, inputs}, lookahead);
+    if (pass.excited_sums != nullptr)
+      add_excited_sums(pass.input_gradient, input, first, count, excited_sums);
     if (totals != nullptr) {
       gate_rows(of_input, pass.input, pixel_at<T>(pass.input.raw, 0), of_input, first, count,
                 *totals);
@@ -179,12 +202,18 @@ void backward(const BackwardPass& pass) {
   }
 
   std::vector<Scratch<float>> sums(task_count(output.pixels()));
+  const Index excited_count = pass.excited_sums == nullptr ? 0 : output.batch * inputs;
+  std::vector<Scratch<float>> excited_sums(sums.size());
   run_tasks_with_totals(output.pixels(), inputs, pass.input_totals,
                         [&](Index task, Index begin, Index end, PartialTotals* totals) HWY_ATTR {
                           sums[task] = Scratch<float>(outputs * sums_stride);
+                          excited_sums[task] = Scratch<float>::zeros(padded(excited_count));
                           backward_run<T>(pass, weights, begin, end,
-                                          {sums[task].data(), sums_stride}, totals);
+                                          {sums[task].data(), sums_stride},
+                                          excited_sums[task].data(), totals);
                         });
+  for (Index i = 0; i < excited_count; i += kLanes)
+    store(sum_over_tasks(excited_sums, i), pass.excited_sums + i, excited_count - i);
 
   run_tasks(outputs, [&](Index /*task*/, Index begin, Index end) HWY_ATTR {
     for (Index row = begin; row < end; ++row) {

@@ -80,27 +80,30 @@ HWY_INLINE Vector normalize(const Activated& input, Vector raw, Index channel) {
   return hn::MulAdd(raw, load(input.scale + channel), load(input.shift + channel));
 }
 
-// Good to 2e-7, in half the time of Highway's Exp, since it need not overflow or reach denormals.
-HWY_INLINE Vector exponential(Vector power) {
+// 2^power, good to 2e-7. It takes half the time of Highway's, as it saturates early and simply.
+HWY_INLINE Vector two_to_the(Vector power) {
   const hn::RebindToSigned<Floats> integers;
   const auto all = [](float value) BOXWRIGHT_INLINE_LAMBDA { return hn::Set(kFloats, value); };
-  // Adding this leaves the nearest whole number in a float's last bits.
-  const Vector rounder = all(0x1.8p23F);
-  const Vector twos = hn::Mul(clamp(power, -80, 80), all(std::numbers::log2e_v<float>));
-  const Vector shifted = hn::Add(twos, rounder);
-  const Vector rest = hn::Sub(twos, hn::Sub(shifted, rounder));
-  Vector sum = all(0.00132647269F);  // A polynomial for 2^rest.
-  BOXWRIGHT_UNROLL for (const float term :
-                        {0.00967151266F, 0.0555073374F, 0.240222421F, 0.693146978F, 1.0F}) {
-    sum = hn::MulAdd(sum, rest, all(term));
-  }
-  const auto exponent = hn::Add(hn::BitCast(integers, shifted), hn::Set(integers, 127));
-  return hn::Mul(sum, hn::BitCast(kFloats, hn::ShiftLeft<23>(exponent)));
+  // Adding this leaves the nearest whole number in a float's last bits, with an exponent's bias.
+  const Vector rounder = all(0x1.8p23F + 127);
+  const Vector limited = clamp(power, -120, 120);
+  const Vector shifted = hn::Add(limited, rounder);
+  const Vector rest = hn::Sub(limited, hn::Sub(shifted, rounder));
+  // In halves that do not wait for each other.
+  const Vector square = hn::Mul(rest, rest);
+  const Vector high = hn::MulAdd(hn::MulAdd(all(0.00132647269F), rest, all(0.00967151266F)), square,
+                                 hn::MulAdd(all(0.0555073374F), rest, all(0.240222421F)));
+  const Vector sum = hn::MulAdd(high, square, hn::MulAdd(all(0.693146978F), rest, all(1)));
+  return hn::Mul(sum, hn::BitCast(kFloats, hn::ShiftLeft<23>(hn::BitCast(integers, shifted))));
+}
+
+HWY_INLINE Vector exponential(Vector power, float factor) {
+  return two_to_the(hn::Mul(power, hn::Set(kFloats, factor * std::numbers::log2e_v<float>)));
 }
 
 HWY_INLINE Vector sigmoid(Vector level) {
   const Vector one = hn::Set(kFloats, 1);
-  return hn::Div(one, hn::Add(one, exponential(hn::Neg(level))));
+  return hn::Div(one, hn::Add(one, exponential(level, -1)));
 }
 
 // `level` is the value before the clamp, or after it: they lie on the same side of each bound.
@@ -123,6 +126,8 @@ struct Bend {
 
   static HWY_INLINE Vector value(Vector level, const Activated& input) {
     if constexpr (kCurve == Curve::clamp) return clamp(level, input.low, input.high);
+    if constexpr (kCurve == Curve::silu)
+      return hn::Div(level, hn::Add(hn::Set(kFloats, 1), exponential(level, -1)));
     return hn::Mul(level, share(level));
   }
 
@@ -221,13 +226,14 @@ struct VectorTotals {
   }
 };
 
+constexpr Index kStrip = 16;
+
 // Adds `summands(offset, channel, count)` over a run of pixels to the totals. It goes down a few
 // pixels at a time: enough to keep the sums in registers, few enough to walk memory nearly in
 // order.
 template <class Source>
 HWY_INLINE void add_to_totals(Index first, Index count, Index channels, PartialTotals& totals,
                               const Source& summands) {
-  constexpr Index kStrip = 16;
   const RecentTotals recent = totals.recent();
   for (Index top = first; top < first + count; top += kStrip) {
     const Index bottom = std::min(top + kStrip, first + count);
