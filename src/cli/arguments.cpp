@@ -183,6 +183,7 @@ Action declare_convert(CLI::App& command) {
   command.add_option("--out", given->out, "A new folder for the data set")
       ->type_name("DIR")
       ->required();
+  command.add_flag("--boxes", given->boxes, "Write only the boxes of outlines and masks");
   return [given] { return convert_data(*given); };
 }
 

@@ -72,6 +72,7 @@ struct DataArguments {
   OptionArguments options;  // Its overrides include DATA.
   std::string to;
   std::string out;
+  bool boxes = false;
   bool json = false;
 };
 

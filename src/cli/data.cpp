@@ -19,6 +19,8 @@ struct ReadingOptions {
   explicit ReadingOptions(OptionArguments arguments) {
     arguments.take_data_paths();
     apply_settings(arguments.settings(), *this);
+    if (!data.val.empty())
+      throw InputError("data.val is for training. Give that data set as another DATA.");
     start_runtime(Settings());
   }
 
@@ -48,7 +50,9 @@ ExitStatus check_data(const DataArguments& arguments) {
 ExitStatus convert_data(const DataArguments& arguments) {
   const Writer& writer = Writer::named(arguments.to);
   refuse_unless_empty(arguments.out);
-  Dataset dataset = Source(ReadingOptions(arguments.options).data).with_outlines().read();
+  Source source(ReadingOptions(arguments.options).data);
+  Dataset dataset =
+      (arguments.boxes || writer.write == write_voc ? source : source.with_outlines()).read();
   for (const std::string& folder : dataset.folders) refuse_inside(arguments.out, folder);
   convert(std::move(dataset), writer, arguments.out);
   note("Wrote the data set as {} to {}", writer.name, arguments.out);

@@ -40,14 +40,20 @@ Field& Field::only_with(const Field& other, const std::vector<std::string>& valu
   return *this;
 }
 
+Field& Field::unless_zero(const Field& other) { return only_with(other, {}); }
+
 std::string Field::condition() const {
   if (governor_ == nullptr) return "";
+  if (governing_values_.empty()) return governor_->key_ + " is not 0";
   return std::format("{} is {}{}", governor_->key_, governing_values_.size() > 1 ? "one of " : "",
                      join(governing_values_));
 }
 
 bool Field::applies() const {
-  return governor_ == nullptr || std::ranges::count(governing_values_, governor_->value()) > 0;
+  if (governor_ == nullptr) return true;
+  const std::string value = governor_->value();
+  return governing_values_.empty() ? value != "0"
+                                   : std::ranges::count(governing_values_, value) > 0;
 }
 
 std::string Field::allowed() const {

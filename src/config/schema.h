@@ -23,6 +23,8 @@ class Field {
   // Marks an option that has an effect only with some values of another. With the rest, it must
   // keep its default.
   Field& only_with(const Field& other, const std::vector<std::string>& values);
+  // Likewise, for an option that has no effect while another is 0.
+  Field& unless_zero(const Field& other);
 
   const std::string& key() const { return key_; }
   const std::string& help() const { return help_; }
@@ -50,7 +52,7 @@ class Field {
   bool has_auto_ = false;
   bool affects_results_ = true;
   const Field* governor_ = nullptr;
-  std::vector<std::string> governing_values_;
+  std::vector<std::string> governing_values_;  // Empty for any but 0.
 };
 
 struct PatternValue {

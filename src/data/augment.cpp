@@ -94,8 +94,12 @@ void AugmentOptions::describe(Schema& schema) {
   schema.field("vertical_flip", vertical_flip, "Chance of a mirror image from top to bottom")
       .between(0, 1);
   schema.field("quarter_turn", quarter_turn, "Chance of a quarter turn, either way").between(0, 1);
-  schema.field("jpeg", jpeg, "Chance that a picture goes through JPEG compression").between(0, 1);
-  schema.field("jpeg_low", jpeg_low, "Its lowest quality; the highest is 100").between(1, 100);
+  const Field& chance =
+      schema.field("jpeg", jpeg, "Chance that a picture goes through JPEG compression")
+          .between(0, 1);
+  schema.field("jpeg_low", jpeg_low, "Its lowest quality; the highest is 100")
+      .between(1, 100)
+      .unless_zero(chance);
   schema.field("brightness", brightness, "Most change in brightness, as a share").between(0, 1);
   schema.field("saturation", saturation, "Most change in saturation, as a share").between(0, 1);
   schema.field("hue", hue, "Most change in hue, in degrees").between(0, 180);

@@ -19,10 +19,6 @@ void require_name(const std::string& name, std::span<const std::string> names,
                    nearest_name(name, names));
 }
 
-std::string as_class_name(std::string_view text) {
-  return composed(trim(text)).value_or(std::string(text));
-}
-
 }  // namespace
 
 Dataset merge(std::vector<Dataset> all) {
@@ -64,9 +60,10 @@ ClassEdits::ClassEdits(std::span<const std::string> renamings,
     const auto sides = split(renaming, "=");
     if (sides.size() != 2 || trim(sides[1]).empty())
       throw InputError("data.rename has '{}'. Write it as OLD=NEW.", renaming);
-    new_names_[as_class_name(sides[0])] = as_class_name(sides[1]);
+    if (!new_names_.emplace(class_name(sides[0]), class_name(sides[1])).second)
+      throw InputError("data.rename names '{}' twice. Keep one.", trim(sides[0]));
   }
-  std::ranges::transform(dropped, std::back_inserter(dropped_), as_class_name);
+  std::ranges::transform(dropped, std::back_inserter(dropped_), class_name);
 }
 
 std::string ClassEdits::new_name(const std::string& name) const {

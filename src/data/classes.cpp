@@ -35,11 +35,16 @@ std::vector<std::string> names_missing(std::span<const Class> wanted, std::span<
 
 }  // namespace
 
-int ClassTable::label_of(std::string_view name, std::optional<int64_t> id) {
+std::string class_name(std::string_view text) {
   // Fixed-width exports pad with NUL.
-  const std::string as_written(trim(name.substr(0, name.find_last_not_of('\0') + 1)));
+  const std::string_view bare = trim(text.substr(0, text.find_last_not_of('\0') + 1));
+  return composed(bare).value_or(std::string(bare));
+}
+
+int ClassTable::label_of(std::string_view name, std::optional<int64_t> id) {
+  const std::string as_written(name);
   if (const auto known = labels_.find(as_written); known != labels_.end()) return known->second;
-  const std::optional<std::string> standard = composed(as_written);
+  const std::optional<std::string> standard = composed(class_name(name));
   if (!standard)
     throw InputError("The class name '{}' is not UTF-8 text. Save or rename it in UTF-8.", name);
   const auto [entry, is_new] = labels_.emplace(*standard, static_cast<int>(classes_.size()));

@@ -8,6 +8,9 @@
 
 namespace boxwright {
 
+// The form in which names are compared: trimmed, and with accents composed if it is UTF-8.
+std::string class_name(std::string_view text);
+
 // Collects classes by name while a data set is read.
 class ClassTable {
  public:

@@ -84,6 +84,18 @@ struct BoxTallies {
   Suspects under_a_pixel;
 };
 
+// Tools write placeholders, such as a polygon of zeros, where they have no outline.
+bool is_stray(const Outline& outline, const Box& box, Size image) {
+  constexpr double kLeastOverlap = 0.1;
+  const Box bounds = intersection(outline.bounds(), box_of(image));
+  const Box shared = intersection(bounds, box);
+  const bool has_inside =
+      !outline.patches.empty() ||
+      std::ranges::any_of(outline.polygons, [](const Polygon& one) { return one.size() >= 6; });
+  return !has_inside || shared.empty() ||
+         shared.area() < kLeastOverlap * std::max(bounds.area(), box.area());
+}
+
 void clip_boxes(Image& image, BoxTallies& tallies, Problems& problems) {
   // Relative coordinates are rounded, and Pascal VOC counts from 1.
   constexpr double kUnremarkableOverhang = 1;
@@ -105,6 +117,11 @@ void clip_boxes(Image& image, BoxTallies& tallies, Problems& problems) {
       report(kClippedBox, "overhangs the image, and is clipped");
     } else if (inside.right() <= 1 && inside.bottom() <= 1) {
       tallies.under_a_pixel.add(image);
+    }
+    if (!inside.empty() && object.outline && is_stray(*object.outline, inside, image.size)) {
+      report(kStrayOutline,
+             "has an outline that is empty or lies elsewhere, and counts as a plain box");
+      object.outline = nullptr;
     }
     if (inside.empty() || overhang > 1e-9) object.box = inside;
     ++number;

@@ -50,6 +50,11 @@ Outline Outline::of_ellipse(const Box& box, double angle) {
   return turned_in(box, angle, std::move(points));
 }
 
+Outline Outline::of_patch(const Mask& mask, double left, double top) {
+  const auto pixel = [](double value) { return static_cast<int>(std::clamp(value, -1e9, 1e9)); };
+  return {{}, {{mask, /*is_whole=*/false, pixel(left), pixel(top)}}};
+}
+
 void Outline::add(const Outline& other) {
   polygons.insert(polygons.end(), other.polygons.begin(), other.polygons.end());
   patches.insert(patches.end(), other.patches.begin(), other.patches.end());
@@ -114,8 +119,8 @@ std::optional<Mask> decode_mask(std::string_view png) {
   const std::optional<ImageHeader> header = parse_image_header(png);
   if (!header || box_of(header->stored).area() > kMostPixels) return std::nullopt;
   const cv::Mat pixels =
-      cv::imdecode(std::vector<uint8_t>(png.begin(), png.end()), cv::IMREAD_GRAYSCALE);
-  return pixels.empty() ? std::nullopt : std::optional(mask_of(pixels));
+      cv::imdecode(std::vector<uint8_t>(png.begin(), png.end()), cv::IMREAD_ANYDEPTH);
+  return pixels.empty() ? std::nullopt : std::optional(mask_of(pixels != 0));
 }
 
 }  // namespace boxwright

@@ -23,6 +23,7 @@ struct Outline {
   // These turn by degrees, clockwise, about the box's centre.
   static Outline of_box(const Box& box, double angle = 0);
   static Outline of_ellipse(const Box& box, double angle = 0);
+  static Outline of_patch(const Mask& mask, double left, double top);
 
   void add(const Outline& other);
   Box bounds() const;

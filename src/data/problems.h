@@ -25,6 +25,8 @@ inline constexpr ProblemKind kOtherUnits{"other_units"};
 inline constexpr ProblemKind kWhollyCrowd{"wholly_crowd_class"};
 inline constexpr ProblemKind kClippedBox{"clipped_box", "Clipped", "box", "to the image's edge"};
 inline constexpr ProblemKind kEmptyBox{"empty_box", "Dropped", "box", "without area"};
+inline constexpr ProblemKind kStrayOutline{"stray_outline", "Dropped", "outline",
+                                           "that lay apart from its box"};
 inline constexpr ProblemKind kSkippedShape{"skipped_shape", "Skipped", "shape",
                                            "without an inside"};
 inline constexpr ProblemKind kUnlabelledImage{"unlabelled_image", "Skipped", "image",

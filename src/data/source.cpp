@@ -215,10 +215,11 @@ Dataset Source::read(Problems& problems) const {
   edits.apply(dataset);
   // With a separate validation set, a name need be in only one of the two.
   if (options_.val.empty()) edits.check(dataset.names_as_read);
-  if (options_.crowds == DataOptions::Crowds::train) {
-    for (auto& [name, images] : dataset.splits) {
-      for (Image& image : images) {
-        for (Object& object : image.objects) object.crowd = false;
+  for (auto& [name, images] : dataset.splits) {
+    for (Image& image : images) {
+      for (Object& object : image.objects) {
+        if (options_.crowds == DataOptions::Crowds::train) object.crowd = false;
+        if (!parts_[0].location.needs_outlines) object.outline = nullptr;
       }
     }
   }

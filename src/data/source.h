@@ -31,7 +31,7 @@ class Source {
   explicit Source(DataOptions options, Use use = Use::with_images);
 
   Task task() const { return parts_[0].format->task; }
-  // Makes `read` give every outline, which can take several times as long.
+  // Makes `read` give outlines too, which can take several times as long.
   Source& with_outlines();
 
   // Merges them by class name. Throws if anything is wrong that cannot be put right.

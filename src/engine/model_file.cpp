@@ -4,6 +4,7 @@
 
 #include "core/error.h"
 #include "core/text.h"
+#include "data/classes.h"
 #include "weights/load.h"
 
 namespace boxwright {
@@ -14,11 +15,9 @@ using nlohmann::json;
 constexpr int kFormatVersion = 1;
 constexpr const char* kFormatName = "boxwright";
 
-json options_to_json(ModelOptions options) {
-  Schema schema;
-  schema.group("model", options);
+json options_to_json(const ModelOptions& options) {
   json values;
-  for (const Setting& setting : schema.current()) values[setting.key] = setting.value;
+  for (const Setting& setting : options.settings()) values[setting.key] = setting.value;
   values.erase("model.weights");  // It may be a private path, and the model no longer needs it.
   return values;
 }
@@ -32,8 +31,7 @@ ModelInfo from_metadata(Metadata& metadata, const fs::path& file) {
   ModelInfo info{ModelOptions(settings, Task::detection)};
   apply_group(settings, "model", info.options);
   for (const json& item : part("classes"))
-    info.classes.push_back(
-        {composed(item.at("name").get<std::string>()).value_or(""), item.at("id")});
+    info.classes.push_back({class_name(item.at("name").get<std::string>()), item.at("id")});
   const json preprocessing = part("preprocessing");
   info.canvas = {
       {preprocessing.at("width"), preprocessing.at("height")},

@@ -42,6 +42,8 @@ RunOptions::RunOptions(const Settings& settings, Task default_task)
   model.name = model.preset().name;
   if (schedule.kind == ScheduleOptions::Kind::exponential && schedule.final_share == 0)
     throw InputError("An exponential schedule never reaches 0. Raise schedule.final_share.");
+  if (augment.jitter_low > augment.jitter_high)
+    throw InputError("augment.jitter_low is above augment.jitter_high. Lower it.");
   if (train.epochs && train.steps) {
     const auto [earlier, later] = std::minmax(
         {find_setting(settings, "train.epochs"), find_setting(settings, "train.steps")});

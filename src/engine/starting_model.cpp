@@ -71,7 +71,7 @@ TrainedModel to_trained_model(const ForeignModel& foreign, const fs::path& file)
         "can.",
         file, foreign.title, join(problems, 2));
   }
-  note("Reading {} as {}", file, foreign.title);
+  note("Reading {} as {}{}", file, foreign.title, foreign.assumptions);
   return {std::move(info), std::move(network)};
 }
 
@@ -85,7 +85,7 @@ std::optional<TrainedModel> find_starting_model(const Settings& settings) {
   if (!fs::is_regular_file(path)) return std::nullopt;
   const TensorFile contents = read_weights(path);
   if (is_model(contents.metadata)) return load_model(contents, path);
-  const std::optional<ForeignModel> foreign = recognise_foreign_model(contents);
+  const std::optional<ForeignModel> foreign = recognise_foreign_model(contents, path.filename());
   return foreign ? std::optional(to_trained_model(*foreign, path)) : std::nullopt;
 }
 
@@ -94,9 +94,7 @@ Settings with_inherited_settings(const ModelInfo& start, const Settings& setting
   const Setting* name = find_setting(settings, "model.name");
 
   options.max_detections.reset();  // It follows the data.
-  Schema schema;
-  schema.group("model", options);
-  Settings all = schema.current();
+  Settings all = options.settings();
   if (name != nullptr && lowercase(trim(name->value)) != options.name) {
     std::erase_if(all, [](const Setting& one) {
       return one.key != "model.padding" && !one.key.starts_with("model.backbone.");
@@ -125,6 +123,9 @@ void start_from(const TrainedModel& start, const ModelInfo& info, const Paramete
     throw InputError("{} is a {}, whose backbone {} has not. Leave out --model.",
                      info.options.weights, start.info.options.name, info.options.name);
   }
+  if (start.info.options.backbone.width != info.options.backbone.width)
+    throw InputError("{} has a model.backbone.width of {}. Leave that option out.",
+                     info.options.weights, start.info.options.backbone.width);
   note("Weights: {} of {} tensors from {}, which has {}", loaded, parameters.size(),
        info.options.weights, given.size());
   if (!left.empty()) note("Not loaded, and so random: {}", join(left, 4));

@@ -59,8 +59,8 @@ void require_same_pixels(const at::Tensor& exported, const at::Tensor& native) {
 at::Tensor but_for_swapped_peaks(const at::Tensor& exported, const at::Tensor& native) {
   if (exported.sizes() != native.sizes()) return exported;
   const at::Tensor is_swapped = (exported == 0) != (native == 0);
-  const bool are_few =
-      is_swapped.sum().item<int64_t>() * 4 <= native.count_nonzero().item<int64_t>();
+  const auto peaks = native.count_nonzero().item<int64_t>();
+  const bool are_few = 2 * peaks < native.numel() && 10 * is_swapped.sum().item<int64_t>() <= peaks;
   return are_few ? at::where(is_swapped, native, exported) : exported;
 }
 

@@ -1,4 +1,5 @@
 #include "models/anchor_detector.h"
+#include "core/error.h"
 
 namespace boxwright {
 
@@ -20,7 +21,18 @@ AnchorDetector::AnchorDetector(const ModelContext& context, AnchorDetectorOption
       neck_(make_neck(context.scope.with_norm_epsilon(options_.norm_epsilon) / "neck", *backbone_)),
       anchors_(options_.anchors, neck_->first_level, neck_->channels.size()),
       heads_(context.scope.with_norm_epsilon(options_.norm_epsilon), options_.head, neck_->channels,
-             anchors_per_cell(), context.classes, options_.loss.has_background()) {}
+             anchors_per_cell(), context.classes, options_.loss.has_background()) {
+  if (options_.loss.matching.negative > options_.loss.matching.positive)
+    throw InputError("model.loss.background_iou is above model.loss.match_iou. Lower it.");
+  const auto is_own_norm = [](const Parameter& one) {
+    return one.role == Role::statistic && !one.name.starts_with("backbone.");
+  };
+  if (options_.norm_epsilon != AnchorDetectorOptions().norm_epsilon &&
+      std::ranges::none_of(context.scope.made_so_far(), is_own_norm))
+    throw InputError(
+        "model.norm_epsilon has no effect, as neither the neck nor the heads have normalisation. "
+        "Remove it.");
+}
 
 std::vector<int64_t> AnchorDetector::anchors_per_cell() const {
   std::vector<int64_t> counts(neck_->channels.size());

@@ -19,11 +19,14 @@ void AnchorLoss::describe(Schema& schema) {
       .only_with(name, {"focal"});
   schema.field("label_smoothing", label_smoothing, "Share of a target that is spread evenly")
       .between(0, 1);
-  schema
-      .field("negatives_per_match", negatives_per_match,
-             "If not 0, only so many of an image's hardest background anchors count")
-      .at_least(0);
-  schema.field("least_negatives", least_negatives, "But at least so many do").at_least(0);
+  const Field& mining =
+      schema
+          .field("negatives_per_match", negatives_per_match,
+                 "If not 0, only so many of an image's hardest background anchors count")
+          .at_least(0);
+  schema.field("least_negatives", least_negatives, "But at least so many do")
+      .at_least(0)
+      .unless_zero(mining);
   schema.choice("divisor", divisor, {"batch", "batch_plus_one", "image"},
                 "Losses are divided by the matches in this");
   box.describe(schema);

@@ -42,6 +42,9 @@ Anchors::Anchors(AnchorOptions options, int first_level, size_t levels)
     : options_(std::move(options)), first_level_(first_level), levels_(levels) {
   if (options_.ratios.empty() || options_.sizes.empty())
     throw InputError("model.anchors needs at least one ratio and one size. Add one.");
+  if (options_.kind == Kind::ssd && options_.convention == Convention::effdet)
+    throw InputError(
+        "effdet has no ssd anchors. Set model.anchors.convention to tensorflow or torchvision.");
 }
 
 Anchors::Sides Anchors::step_of(size_t map, Size input, const at::Tensor& cells) const {

@@ -30,6 +30,8 @@ Answers::Answers(const Scope& scope, Form form, int64_t inputs, int64_t places, 
   const Scope last = (scope / "output").by_class(rows);
   if (form == Form::separable)
     layers_ = {plain_conv(scope / "spatial", depthwise(inputs, 3), {}, kEvenGain)};
+  if (form == Form::lite)
+    layers_ = {conv_layer(scope / "spatial", depthwise(inputs, 3), Activation::relu6)};
   if (form == Form::full) {
     layers_ = {plain_conv(last, {inputs, places * values, 3}, bias, /*gain=*/0.1)};
   } else {
@@ -46,11 +48,13 @@ at::Tensor Answers::operator()(Chain tower, const at::Tensor& map, bool training
 
 void HeadOptions::describe(Schema& schema) {
   schema.field("shared", shared, "Whether all maps have the same weights");
-  schema.field("depth", depth, "3 x 3 layers in a tower before the output").between(0, 8);
-  blocks.describe(schema);
-  schema.field("one_tower", one_tower, "Whether classes and boxes have the same tower");
-  schema.choice("output", output, {"pointwise", "separable", "full"},
-                "The last layer: 1 x 1, separable or 3 x 3");
+  const Field& count =
+      schema.field("depth", depth, "3 x 3 layers in a tower before the output").between(0, 8);
+  blocks.describe(schema, &count);
+  schema.field("one_tower", one_tower, "Whether classes and boxes have the same tower")
+      .unless_zero(count);
+  schema.choice("output", output, {"pointwise", "separable", "lite", "full"},
+                "The last layer: 1 x 1, separable, SSDLite's, or 3 x 3");
 }
 
 AnchorHeads::AnchorHeads(const Scope& scope, const HeadOptions& options, const Channels& channels,
@@ -64,27 +68,24 @@ AnchorHeads::AnchorHeads(const Scope& scope, const HeadOptions& options, const C
     throw InputError(
         "The maps differ in their channels or anchors, and cannot share a head. Set "
         "model.head.shared=false.");
+  if (options.shared && options.output == Answers::Form::lite)
+    throw InputError(
+        "A lite output has one map's statistics. Use separable, or set model.head.shared=false.");
   const auto make_branch = [&](const Scope& branch, int64_t values, double bias,
                                bool is_of_classes) {
-    Branch made{make_towers(branch, options, options.one_tower ? 0 : options.depth, channels)};
-    for (size_t level = 0; level < channels.size(); ++level) {
-      if (options.shared && level > 0) {
-        made.answers.push_back(made.answers[0]);
-        continue;
-      }
-      const Scope own = options.shared ? branch : branch / level;
-      // SSDLite normalises between the two layers of its output.
-      const bool has_norm_inside =
-          !options.shared && options.output == Answers::Form::separable && options.blocks.norm;
-      if (has_norm_inside)
-        made.towers[level].push_back(
-            conv_layer(own / "spatial", depthwise(channels[level], 3), options.blocks.activation));
-      made.answers.emplace_back(
-          own, has_norm_inside ? Answers::Form::pointwise : options.output, channels[level],
-          places[level], values, bias,
-          is_of_classes ? ClassRows{places[level], has_background ? 1 : 0} : ClassRows());
+    std::vector<Head> heads;
+    for (const Chain& tower :
+         make_towers(branch, options, options.one_tower ? 0 : options.depth, channels)) {
+      const size_t level = heads.size();
+      const ClassRows rows =
+          is_of_classes ? ClassRows{places[level], has_background ? 1 : 0} : ClassRows();
+      heads.push_back(
+          {tower, options.shared && level > 0
+                      ? heads[0].answers
+                      : Answers(options.shared ? branch : branch / level, options.output,
+                                channels[level], places[level], values, bias, rows)});
     }
-    return made;
+    return heads;
   };
   classes_ = make_branch(scope / "class_head", classes + (has_background ? 1 : 0),
                          has_background ? 0 : rare_logit(classes), /*is_of_classes=*/true);
@@ -94,8 +95,7 @@ AnchorHeads::AnchorHeads(const Scope& scope, const HeadOptions& options, const C
 AnchorHeads::Outputs AnchorHeads::operator()(size_t level, const at::Tensor& map,
                                              bool training) const {
   const at::Tensor common = run(common_towers_[level], map, training);
-  return {classes_.answers[level](classes_.towers[level], common, training),
-          boxes_.answers[level](boxes_.towers[level], common, training)};
+  return {classes_[level](common, training), boxes_[level](common, training)};
 }
 
 }  // namespace boxwright

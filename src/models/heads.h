@@ -7,7 +7,8 @@ namespace boxwright {
 // A head's last layer, which gives some values for each place in each cell of a map.
 class Answers {
  public:
-  enum class Form : uint8_t { pointwise, separable, full };
+  // SSDLite's is separable, with normalisation and ReLU6 between its two layers.
+  enum class Form : uint8_t { pointwise, separable, lite, full };
 
   // Outputs start near the bias.
   Answers(const Scope& scope, Form form, int64_t inputs, int64_t places, int64_t values,
@@ -21,6 +22,15 @@ class Answers {
   Chain layers_;
   std::optional<Linear> linear_;
   int64_t values_;
+};
+
+struct Head {
+  Chain tower;
+  Answers answers;
+
+  at::Tensor operator()(const at::Tensor& map, bool training) const {
+    return answers(tower, map, training);
+  }
 };
 
 // The logit at which all classes together have a chance of about one in a hundred.
@@ -51,14 +61,9 @@ class AnchorHeads {
   Outputs operator()(size_t level, const at::Tensor& map, bool training) const;
 
  private:
-  struct Branch {
-    std::vector<Chain> towers;  // By level.
-    std::vector<Answers> answers;
-  };
-
-  std::vector<Chain> common_towers_;
-  Branch classes_;
-  Branch boxes_;
+  std::vector<Chain> common_towers_;  // All three are by level.
+  std::vector<Head> classes_;
+  std::vector<Head> boxes_;
 };
 
 }  // namespace boxwright

@@ -42,10 +42,15 @@ ConvLayer biased_conv(const Scope& scope, const ConvShape& shape, Activation act
   return layer;
 }
 
-void BlockOptions::describe(Schema& schema) {
-  schema.field("separable", separable, "Whether a 3 x 3 layer is a depthwise and a 1 x 1 one");
-  schema.field("norm", norm, "Whether its layers have batch normalisation, or else a bias");
-  schema.choice("activation", activation, ops::activation_names(), "Its layers' activation");
+void BlockOptions::describe(Schema& schema, const Field* count) {
+  for (Field* field :
+       {&schema.field("separable", separable,
+                      "Whether a 3 x 3 layer is a depthwise and a 1 x 1 one"),
+        &schema.field("norm", norm, "Whether its layers have batch normalisation, or else a bias"),
+        &schema.choice("activation", activation, ops::activation_names(),
+                       "Its layers' activation")}) {
+    if (count != nullptr) field->unless_zero(*count);
+  }
 }
 
 Chain BlockOptions::weights(const Scope& scope, int64_t inputs, int64_t outputs,

@@ -46,7 +46,8 @@ struct BlockOptions {
   bool norm = true;
   Activation activation = Activation::relu;
 
-  void describe(Schema& schema);
+  // Given a count of layers, these have no effect while it is 0.
+  void describe(Schema& schema, const Field* count = nullptr);
   // Its normalisation, if it has one, is left to `finished`, so that the weights can be shared.
   Chain weights(const Scope& scope, int64_t inputs, int64_t outputs, int64_t stride = 1) const;
   Chain finished(Chain block, const Scope& norm_scope) const;

@@ -65,6 +65,7 @@ class Scope {
   Scope with_norm_epsilon(double epsilon) const;
 
   bool is_frozen(std::string_view name) const;
+  const Parameters& made_so_far() const { return *parameters_; }
 
   // Uniform within gain / sqrt(inputs) of zero. A convolution's weights lie channels last.
   at::Tensor weight(at::IntArrayRef shape, double gain = 1) const;

@@ -60,7 +60,7 @@ ModelOptions::ModelOptions(const Settings& settings, Task default_task)
     : preset_(&find_preset(settings, default_task)), family_(preset_->make_family()) {
   name = preset_->name;
   weights = preset_->backbone->weights;
-  backbone.has_width = preset_->backbone->has_width;
+
   apply_group(preset_->settings, "model", *this);
 }
 
@@ -79,6 +79,13 @@ void ModelOptions::describe(Schema& schema) {
       .between(0, 1);
   schema.group("backbone", backbone);
   family_->describe(schema);
+}
+
+Settings ModelOptions::settings() const {
+  ModelOptions same = *this;
+  Schema schema;
+  schema.group("model", same);
+  return schema.current();
 }
 
 Network::Network(const ModelOptions& options, size_t classes, uint64_t seed,

@@ -41,6 +41,7 @@ class ModelOptions {
   ModelOptions(const Settings& settings, Task default_task);
 
   void describe(Schema& schema);
+  Settings settings() const;
   Task task() const { return family_->task(); }
   const Preset& preset() const { return *preset_; }
   const Family& family() const { return *family_; }

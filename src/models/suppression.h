@@ -23,6 +23,10 @@ struct SuppressionOptions {
     schema.field("nms_softness", softness, "Each overlap multiplies a score by exp(-IoU^2 / this)")
         .between(0.001, 100)
         .only_with(name, {"soft"});
+    describe_min_score(schema);
+  }
+
+  void describe_min_score(Schema& schema) {
     schema.field("min_score", min_score, "Score below which a box is never reported").between(0, 1);
   }
 

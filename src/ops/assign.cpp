@@ -18,7 +18,7 @@ Assignment reference::assign_aligned(const at::Tensor& boxes, const at::Tensor& 
   const at::Tensor rows = at::arange(truth.labels.size(1), truth.labels.options()).view({1, -1, 1});
   const at::Tensor objects = truth.boxes.unsqueeze(2);
   const at::Tensor eligible =
-      contains(widened(objects, rule.least_side), points) & (rows < truth.counts.view({-1, 1, 1}));
+      contains(widened(objects, rule.least_side), points) & truth.is_real().unsqueeze(2);
   const at::Tensor overlap = iou(objects, boxes.unsqueeze(1));
   const at::Tensor score = scores.transpose(1, 2).take_along_dim(truth.labels.unsqueeze(2), 1);
   const at::Tensor fit = score.pow(rule.score_power) * overlap.pow(rule.iou_power) * eligible;

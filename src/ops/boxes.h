@@ -10,6 +10,10 @@ struct LabelledBoxes {
   at::Tensor boxes;   // [B, M, 4]
   at::Tensor labels;  // [B, M], int64
   at::Tensor counts;  // [B], int64
+
+  at::Tensor is_real() const {
+    return at::arange(labels.size(1), labels.options()) < counts.unsqueeze(1);
+  }
 };
 
 // These broadcast their arguments, and drop the last dimension.

@@ -1,6 +1,8 @@
 #include "weights/foreign.h"
 
 #include <regex>
+#include "core/text.h"
+#include "models/presets.h"
 
 namespace boxwright {
 namespace {
@@ -28,6 +30,10 @@ Tensors renamed(const Tensors& tensors, const Renamings& renamings) {
     result[name] = is_linear ? tensor.flatten(1) : tensor;
   }
   return result;
+}
+
+Settings settings_of_preset(const std::string& name) {
+  return ModelOptions({{"model.name", name}}, Task::detection).settings();
 }
 
 int64_t rows_of(const Tensors& tensors, const std::string& name) {
@@ -69,7 +75,7 @@ ForeignModel retinanet(const Tensors& given) {
   if (has("layer1.0.conv3"))
     layers = has("layer3.35.conv1") ? 152 : (has("layer3.22.conv1") ? 101 : 50);
   return {"torchvision's RetinaNet",
-          {{"model.name", std::format("retinanet_resnet{}", layers)}},
+          {{"model.name", std::format("retinanet_resnet{}", layers)}, {"model.anchors.scale", "4"}},
           numbered_classes(0, rows_of(tensors, "class_head.output.bias") / kAnchorsPerCell),
           {tensors}};
 }
@@ -116,13 +122,9 @@ ForeignModel ssdlite(const Tensors& given) {
                                      {R"((\w+_head.\d).0.1)", "$1.spatial.norm"},
                                      {R"((\w+_head.\d).1)", "$1.output"}});
   const Tensors tensors = renamed(given, renamings);
-  Settings settings{{"model.name", "ssdlite_mobilenetv3_reduced"}};
-  if (rows_of(tensors, "backbone.blocks.6.0.bn1.bias") == 960) {
-    settings = {
-        {"model.name", "ssdlite_mobilenetv3"},    {"model.backbone.pixels", "centred"},
-        {"model.backbone.norm_epsilon", "0.001"}, {"model.anchors.convention", "torchvision"},
-        {"model.anchors.first_share", "0.2"},     {"model.anchors.last_share", "0.95"}};
-  }
+  Settings settings = settings_of_preset("ssdlite_mobilenetv3_reduced");
+  if (rows_of(tensors, "backbone.blocks.6.0.bn1.bias") == 960)
+    settings.push_back({"model.name", "ssdlite_mobilenetv3"});
   return {
       "torchvision's SSDLite",
       settings,
@@ -145,9 +147,8 @@ bool fold_biases_into_means(Tensors& tensors) {
          }) > 0;
 }
 
-ForeignModel efficientdet(const Tensors& given) {
-  Tensors tensors = renamed(given, {{R"(model\.)", ""},
-                                    {"fpn.resample.(\\d).conv", "neck.extra.$1"},
+ForeignModel efficientdet(const Tensors& given, const std::string& file_name) {
+  Tensors tensors = renamed(given, {{"fpn.resample.(\\d).conv", "neck.extra.$1"},
                                     {R"(fpn.cell.(\d+).fnode)", "neck.cell.$1"},
                                     {R"((neck.*).combine.edge_weights)", "$1.shares"},
                                     {R"((neck.*).combine.resample.(\d+).conv)", "$1.source.$2"},
@@ -165,29 +166,37 @@ ForeignModel efficientdet(const Tensors& given) {
     if (rows_of(tensors, name) == 4 * kAnchorsPerCell)
       tensors[name] = tensors[name].unflatten(0, {-1, 2}).flip(1).flatten(0, 1);
   }
-  constexpr std::array<int64_t, 7> kWidths{64, 88, 112, 160, 224, 288, 384};
-  const auto* width =
-      std::ranges::lower_bound(kWidths, rows_of(tensors, "class_head.spatial.weight"));
-  Settings settings{{"model.name", std::format("efficientdet_d{}", width - kWidths.begin())}};
-  const bool is_from_tensorflow = fold_biases_into_means(tensors);
-  settings.insert(settings.end(),
-                  {{"model.padding", is_from_tensorflow ? "same" : "symmetric"},
-                   {"model.backbone.norm_epsilon", is_from_tensorflow ? "0.001" : "0.00001"}});
+  // D7's tensors are like D6's, and AdvProp's like any others. Only the published names differ.
+  const std::string width = std::to_string(rows_of(tensors, "class_head.spatial.weight"));
+  const auto name_of_size = [](int size) { return std::format("efficientdet_d{}", size); };
+  int size = 0;
+  while (size < 6 &&
+         find_setting(settings_of_preset(name_of_size(size)), "model.neck.width")->value != width)
+    ++size;
+  if (size == 6 && matches(file_name, "*_d7*")) size = 7;
+  const bool is_ported = fold_biases_into_means(tensors);
+  const bool is_advprop = is_ported && matches(file_name, "*_ap[-_.]*");
   return {"effdet's EfficientDet",
-          settings,
+          {{"model.name", name_of_size(size)},
+           {"model.padding", is_ported ? "same" : "symmetric"},
+           {"model.backbone.norm_epsilon", is_ported ? "0.001" : "0.00001"},
+           {"model.backbone.pixels", is_advprop ? "centred" : "imagenet"}},
           numbered_classes(1, rows_of(tensors, "class_head.output.bias") / kAnchorsPerCell),
-          {tensors}};
+          {tensors},
+          std::string(size == 6 ? "\nIf it is D7, add --model efficientdet_d7." : "") +
+              (is_ported && !is_advprop
+                   ? "\nIf it is one of the _ap weights, add model.backbone.pixels=centred."
+                   : "")};
 }
 
 }  // namespace
 
-std::optional<ForeignModel> recognise_foreign_model(const TensorFile& contents) {
+std::optional<ForeignModel> recognise_foreign_model(const TensorFile& contents,
+                                                    const std::string& file_name) {
   const Tensors& tensors = contents.tensors;
   if (tensors.contains("head.classification_head.cls_logits.bias")) return retinanet(tensors);
   if (tensors.contains("head.classification_head.module_list.0.1.bias")) return ssdlite(tensors);
-  if (tensors.contains("class_net.predict.conv_pw.bias") ||
-      tensors.contains("model.class_net.predict.conv_pw.bias"))
-    return efficientdet(tensors);
+  if (tensors.contains("class_net.predict.conv_pw.bias")) return efficientdet(tensors, file_name);
   return std::nullopt;
 }
 

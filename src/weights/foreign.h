@@ -12,10 +12,12 @@ struct ForeignModel {
   Settings settings;
   std::vector<Class> classes;
   TensorFile contents;
+  std::string assumptions;  // Lines on what its tensors cannot tell.
 };
 
 // torchvision's RetinaNet and SSDLite, and effdet's EfficientDet. Empty for anything else.
-std::optional<ForeignModel> recognise_foreign_model(const TensorFile& contents);
+std::optional<ForeignModel> recognise_foreign_model(const TensorFile& contents,
+                                                    const std::string& file_name);
 
 // With the ids from `first` on. Those of COCO's published models get its names; any others, their
 // numbers.

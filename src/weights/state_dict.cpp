@@ -63,6 +63,14 @@ std::map<std::string, const Pickled*> find_state_dict(const Pickled& root) {
   return entries;
 }
 
+// Training on several GPUs, torch.compile and training frameworks each put a word before the names.
+std::string without_wrappers(std::string_view name) {
+  while (name.starts_with("module.") || name.starts_with("_orig_mod.") ||
+         name.starts_with("model."))
+    name.remove_prefix(name.find('.') + 1);
+  return std::string(name);
+}
+
 at::Tensor copy_of(std::string_view bytes) {
   at::Tensor copy = at::empty({std::ssize(bytes)}, at::kByte);
   std::ranges::copy(bytes, static_cast<char*>(copy.data_ptr()));
@@ -83,9 +91,7 @@ TensorFile rebuild_tensors(const Pickled& root,
     const std::vector<const Pickled*>& given = arguments->items;
     const at::Tensor storage =
         bytes_of(storage_fields(*given.at(0)).at(2)->text).view(type_of(*given[0]));
-    // Training on several GPUs puts this before each name.
-    const std::string_view wrapper = name.starts_with("module.") ? "module." : "";
-    contents.tensors[name.substr(wrapper.size())] =
+    contents.tensors[without_wrappers(name)] =
         storage.as_strided(integers(given.at(2)), integers(given.at(3)), given[1]->integer);
   }
   return contents;

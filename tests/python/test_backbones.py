@@ -3,7 +3,6 @@
 import pytest
 import timm
 import torch
-
 from references import probe, randomise_norms
 
 QUICK = {

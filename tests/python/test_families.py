@@ -12,7 +12,7 @@ FAMILIES = {
     "ssd": ["ssd_mobilenetv1", NARROW],
     "ssdlite": ["ssdlite_mobilenetv3_small", "augment.framing=ssd", "model.loss.box=diou"],
     "ssd_fpnlite": ["ssd_fpnlite_mobilenetv2", NARROW, "model.padding=same", "model.nms=soft"],
-    "retinanet": ["retinanet_resnet18", "model.neck.width=32", "model.head.depth=1"],
+    "retinanet": ["retinanet_resnet18", NARROW, "model.neck.width=32", "model.head.depth=1"],
     "efficientdet": ["efficientdet_d0", NARROW, "augment.framing=jitter", "augment.mixup=0.2"],
     "centernet": ["centernet_mobilenetv2", NARROW, "model.width=16", "augment.jpeg=0.3"],
     "yolov3": ["yolov3_mobilenetv2", NARROW, "model.width=16", "augment.multi_scale=0.3"],
@@ -80,11 +80,14 @@ def test_batches_without_objects_are_learnt_from(family, tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
+        (["ssd_mobilenetv2", "augment.framing=jitter", "augment.jitter_low=3"], "Lower it"),
         (["ssd_mobilenetv2", "model.head.shared=true"], "Set model.head.shared=false"),
         (["yolov3_mobilenetv2", "model.anchors=10,20,30"], "a width and a height for each"),
         (["ssd_mobilenetv2", "model.loss.gamma=1"], "only if model.loss.class is focal"),
         (["ssd_mobilenetv2", NARROW], "Give --weights those of width 0.35"),
-        (["retinanet_resnet18", NARROW], "model.backbone.width is not an option"),
+        (["ssd_mobilenetv2", "model.head.separable=true"], "only if model.head.depth is not 0"),
+        (["ssd_mobilenetv2", "model.loss.background_iou=0.9"], "Lower it"),
+        (["retinanet_resnet18", "model.norm_epsilon=0.1"], "has no effect"),
     ],
 )
 def test_options_that_do_not_fit_are_refused(options, message, shapes, tmp_path):

@@ -144,3 +144,9 @@ def test_a_plateau_lowers_the_rate_and_patience_ends_the_run(classifier, colours
 def test_options_that_would_do_nothing_are_refused(option, message, shapes, tmp_path):
     assert message in refusal("train", shapes, "--out", tmp_path / "run", *QUICK, option)
     assert not (tmp_path / "run").exists()
+
+
+def test_a_run_does_not_start_another_backbone(detector, shapes, tmp_path):
+    command = ["train", shapes, "--out", tmp_path, "--weights", detector]
+    assert "Leave out --model" in refusal(*command, "--model", "retinanet_resnet18")
+    assert "Leave that option out" in refusal(*command, "model.backbone.width=0.5")

@@ -107,3 +107,34 @@ def test_painted_masks_land_where_they_were_painted(tmp_path):
         data = write(tmp_path / name / "data" / name, text).parent
         write_noise(data / "a.jpg", 0)
         assert np.array_equal(masks_of(data, work=tmp_path / name), [expected])
+
+
+def yolo_rows(data, out, *flags):
+    log = boxwright("data", "convert", data, "--to", "yolo", "--out", out, *flags).stderr
+    return np.loadtxt(out / "labels/a.txt", ndmin=2)[:, 1:], log
+
+
+def test_a_placeholder_outline_leaves_the_box(tmp_path):
+    data = write_coco(tmp_path / "data", [[[0] * 8], [[16, 12, 48, 36]]])
+    content = json.loads((data / "labels.json").read_text())
+    for one in content["annotations"]:
+        one["bbox"] = [16, 12, 32, 24]
+    write(data / "labels.json", content)
+    rows, log = yolo_rows(data, tmp_path / "yolo")
+    assert rows.tolist() == [[0.5] * 4] * 2
+    assert "Dropped 2 outlines" in log
+
+
+def test_a_polygon_is_cut_at_the_edge_or_gives_way_to_its_box(tmp_path):
+    data = write_coco(tmp_path / "data", [[[0, 0, 128, 48, 0, 48]]])
+    assert yolo_rows(data, tmp_path / "a")[0].tolist() == [[0, 0, 1, 0.5, 1, 1, 0, 1]]
+    assert yolo_rows(data, tmp_path / "b", "--boxes")[0].tolist() == [[0.5, 0.5, 1, 1]]
+    boxwright("data", "convert", tmp_path / "a", "--to", "coco", "--out", tmp_path / "c")
+    assert COCO(tmp_path / "c/annotations/instances_train.json").anns[1]["area"] == 64 * 36
+
+
+def test_a_webp_is_written_as_a_real_png(tmp_path):
+    write(tmp_path / "data/a.txt", "0 0.5 0.5 0.5 0.5")
+    Image.new("RGBA", (64, 48), (9, 9, 9, 128)).save(tmp_path / "data/a.webp")
+    boxwright("data", "convert", tmp_path / "data", "--to", "voc", "--out", tmp_path / "voc")
+    assert Image.open(tmp_path / "voc/JPEGImages/a.png").format == "PNG"

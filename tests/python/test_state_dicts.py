@@ -5,7 +5,6 @@ import os
 import random
 import re
 
-
 import pytest
 import timm
 import torch

@@ -41,8 +41,8 @@ Outline read_mask(const XmlFile& xml, pugi::xml_node shape) {
   const auto mask = Mask::from_lengths(turned, lengths);
   if (!mask || box_of(turned).area() > kMostPixels)
     throw InputError("{}: rle does not fit the mask's size. Export it again.", xml.place(shape));
-  const Size corner = stated_size(xml.number(shape, "left"), xml.number(shape, "top"));
-  return {{}, {{mask_of(pixels_of(*mask).t()), /*is_whole=*/false, corner.width, corner.height}}};
+  return Outline::of_patch(mask_of(pixels_of(*mask).t()), xml.number(shape, "left"),
+                           xml.number(shape, "top"));
 }
 
 // False for a shape without an inside.

@@ -12,6 +12,10 @@ bool JsonPieces::next(std::string& piece) {
   first_line_ = line_;
   while (!scan()) {
     if (read_more()) continue;
+    if (is_in_string_ || depth_ > 0)
+      throw InputError(
+          "{}: not valid JSON: it ends at line {} with a {} still open. Is it cut short?", file_,
+          line_, is_in_string_ ? "quote" : "bracket");
     has_ended_ = true;
     piece = std::move(pending_);
     return true;

@@ -8,6 +8,7 @@
 #include <tuple>
 
 #include "core/error.h"
+#include "data/classes.h"
 
 namespace boxwright {
 namespace {
@@ -35,7 +36,8 @@ std::vector<Class> read_label_map(const fs::path& file) {
     throw InputError("{}:{} Write each class as item {{ id: 1 name: \"cat\" }}.", file, error.text);
   std::vector<Class> classes;
   for (const tf::LabelMap::Item& item : map.item()) {
-    const Class one{item.display_name().empty() ? item.name() : item.display_name(), item.id()};
+    const Class one{class_name(item.display_name().empty() ? item.name() : item.display_name()),
+                    item.id()};
     if (one.id == 0 && one.name == "background") continue;
     if (one.name.empty() || !item.has_id())
       throw InputError("{}: an item lacks its id or its name. Add it.", file);

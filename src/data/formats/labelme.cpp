@@ -66,8 +66,7 @@ class LabelmeFile {
       std::string png;
       const auto mask = absl::Base64Unescape(shape.mask, &png) ? decode_mask(png) : std::nullopt;
       if (!mask) json_.fail("its mask is not a PNG in base 64. Save the file again.");
-      const Size corner = stated_size(points[0], points[1]);
-      return Outline{{}, {{*mask, /*is_whole=*/false, corner.width, corner.height}}};
+      return Outline::of_patch(*mask, bounds_of(points).x, bounds_of(points).y);
     }
     if (shape.type == "rectangle" || shape.type == "mask")
       return Outline::of_box(bounds_of(points));

@@ -112,7 +112,7 @@ class RecordReader {
     if (!names.empty() && !ids.empty() && names.size() != ids.size())
       fail("has more or fewer class names than ids");
     std::vector<Mention> all(std::max(names.size(), ids.size()));
-    for (int i = 0; i < names.size(); ++i) all[i].name = trim(names[i]);
+    for (int i = 0; i < names.size(); ++i) all[i].name = class_name(names[i]);
     for (int i = 0; i < ids.size(); ++i) all[i].id = ids[i];
     return all;
   }

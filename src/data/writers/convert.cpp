@@ -7,10 +7,26 @@
 #include "core/parallel.h"
 #include "core/text.h"
 #include "data/file_tree.h"
+#include "data/outline.h"
 #include "data/writers/images.h"
 
 namespace boxwright {
 namespace {
+
+// Returns whether any are left. Only COCO states their areas, so other formats' are measured.
+bool settle_outlines(Dataset& dataset) {
+  dataset.has_outlines = false;
+  for (auto& [name, images] : dataset.splits) {
+    for (Image& image : images) {
+      for (Object& object : image.objects) {
+        if (!object.outline) continue;
+        dataset.has_outlines = true;
+        if (dataset.format != "coco") object.area = object.outline->mask(image.size).area();
+      }
+    }
+  }
+  return dataset.has_outlines;
+}
 
 void give_up_what_it_lacks(Dataset& dataset, const Writer& writer) {
   size_t crowds = 0;
@@ -25,8 +41,12 @@ void give_up_what_it_lacks(Dataset& dataset, const Writer& writer) {
   if (crowds > 0)
     note("Lost: {}, which {} cannot mark.", count_of(crowds, "crowd region"), writer.name);
   if (difficult > 0) note("Lost: the difficult flag of {}.", count_of(difficult, "object"));
-  if (dataset.has_outlines && writer.loss_of_outlines != nullptr)
+  if (const bool had_outlines = dataset.has_outlines;
+      settle_outlines(dataset) && writer.loss_of_outlines != nullptr) {
     note("Lost: {}", writer.loss_of_outlines);
+  } else if (had_outlines && !dataset.has_outlines) {
+    note("Lost: outlines and masks. Their boxes are written.");
+  }
   if (!dataset.has_own_ids) return;
   const auto are_in_order = [&](int64_t next) {
     return std::ranges::all_of(dataset.classes,

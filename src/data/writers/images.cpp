@@ -44,7 +44,9 @@ ImageCopy portable_copy(const std::string& file) {
   std::string bytes = read_image_bytes(file);
   const std::string extension = bytes.starts_with("\xFF\xD8") ? ".jpg" : ".png";
   const std::optional<ImageHeader> header = parse_image_header(bytes);
-  if (!header || header->orientation != 1) bytes = encode_image(extension, decode_image(file));
+  const bool is_common = extension == ".jpg" || bytes.starts_with("\x89PNG");
+  if (!is_common || !header || header->orientation != 1)
+    bytes = encode_image(extension, decode_image(file));
   return {std::move(bytes), extension};
 }
 

@@ -1,6 +1,7 @@
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
+#include <cmath>
 #include "data/file_tree.h"
 #include "data/outline.h"
 #include "data/writers/writer.h"
@@ -19,10 +20,27 @@ Polygon joined(const std::vector<Polygon>& parts) {
   return whole;
 }
 
-std::vector<double> numbers_of(const Object& object, bool as_polygon) {
+// Sutherland and Hodgman's clipping, at one edge of the image. `inwards` is 1 or -1.
+Polygon clipped(const Polygon& polygon, size_t axis, double edge, double inwards) {
+  Polygon kept;
+  for (size_t i = 0; i < polygon.size(); i += 2) {
+    const size_t next = (i + 2) % polygon.size();
+    const double from = (polygon[i + axis] - edge) * inwards;
+    const double to = (polygon[next + axis] - edge) * inwards;
+    if (from >= 0) kept.insert(kept.end(), {polygon[i], polygon[i + 1]});
+    if (from * to >= 0) continue;
+    for (const size_t k : {0, 1})
+      kept.push_back(std::lerp(polygon[i + k], polygon[next + k], from / (from - to)));
+  }
+  return kept;
+}
+
+std::vector<double> numbers_of(const Object& object, Size image, bool as_polygon) {
   const Box& box = object.box;
   if (!as_polygon) return {box.x + box.width / 2, box.y + box.height / 2, box.width, box.height};
-  const Polygon polygon = object.outline ? joined(object.outline->as_polygons()) : Polygon();
+  Polygon polygon = object.outline ? joined(object.outline->as_polygons()) : Polygon();
+  polygon = clipped(clipped(polygon, 0, 0, 1), 0, image.width, -1);
+  polygon = clipped(clipped(polygon, 1, 0, 1), 1, image.height, -1);
   return polygon.size() >= 6 ? polygon : Outline::of_box(box).polygons[0];
 }
 
@@ -31,7 +49,7 @@ std::string rows_of(const Image& image, bool as_polygons) {
   std::string rows;
   for (const Object& object : image.objects) {
     rows += std::to_string(object.label);
-    for (size_t i = 0; const double pixels : numbers_of(object, as_polygons)) {
+    for (size_t i = 0; const double pixels : numbers_of(object, image.size, as_polygons)) {
       const int side = i++ % 2 == 0 ? image.size.width : image.size.height;
       rows += std::format(" {:.7f}", std::clamp(pixels / side, 0.0, 1.0));
     }

@@ -4,8 +4,13 @@
 
 namespace boxwright {
 
+int64_t whole_channels(double wanted) {
+  const int64_t nearest = std::max<int64_t>(static_cast<int64_t>(wanted + 4) / 8 * 8, 8);
+  return static_cast<double>(nearest) < 0.9 * wanted ? nearest + 8 : nearest;
+}
+
 void BackboneOptions::describe(Schema& schema) {
-  if (has_width) schema.field("width", width, "Multiplies the backbone's channels").between(0.1, 4);
+  schema.field("width", width, "Multiplies the backbone's channels").between(0.1, 4);
   schema.choice("pixels", pixels, {"imagenet", "centred"},
                 "Pixels are scaled by ImageNet's mean and deviation, or to between -1 and 1");
   schema.field("norm_epsilon", norm_epsilon, "Added to variances in the backbone")

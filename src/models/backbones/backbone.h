@@ -17,15 +17,19 @@ constexpr int64_t stride_of(int level) { return int64_t{1} << static_cast<unsign
 using Maps = std::vector<at::Tensor>;  // Finest first.
 using Channels = std::vector<int64_t>;
 
+// The nearest multiple of 8 that loses no more than a tenth.
+int64_t whole_channels(double wanted);
+
 struct BackboneOptions {
   enum class Pixels : uint8_t { imagenet, centred };
 
-  bool has_width = false;
   double width = 1;
   Pixels pixels = Pixels::imagenet;
   double norm_epsilon = 1e-5;
 
   void describe(Schema& schema);
+
+  int64_t widened(double channels) const { return whole_channels(channels * width); }
   // In levels of 0 to 255.
   std::array<double, 3> mean() const;
   std::array<double, 3> deviation() const;
@@ -77,7 +81,7 @@ struct BackboneKind {
   std::string weights;  // Its pretrained weights, as --weights takes them.
   std::function<std::unique_ptr<Backbone>(const BackboneContext&)> build;
   Settings settings;  // Those that its weights were trained with, where they are not the defaults.
-  bool has_width = false;
+  bool is_mobile = false;  // Made of depthwise layers, and best with a neck of the same.
 };
 
 const std::vector<BackboneKind>& all_backbones();

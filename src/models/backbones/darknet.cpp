@@ -10,7 +10,7 @@ std::unique_ptr<Backbone> build_darknet53(const BackboneContext& context) {
   const auto layer = [](const Scope& scope, const ConvShape& shape, double scale = 1) {
     return conv_layer(scope / "conv", scope / "bn", shape, Activation::leaky_relu, scale);
   };
-  stack->add({layer(context.scope / "stem" / "conv1", {3, 32, 3})});
+  stack->add({layer(context.scope / "stem" / "conv1", {3, context.options.widened(32), 3})});
   for (size_t index = 0; const size_t blocks : {1, 2, 8, 8, 4}) {
     const Scope stage = context.scope / "stages" / index++;
     const int64_t half = stack->outputs();

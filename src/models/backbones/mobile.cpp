@@ -7,12 +7,6 @@ namespace {
 
 using Kind = MobileDesign::Kind;
 
-// The nearest multiple of 8 that loses no more than a tenth.
-int64_t whole_channels(double wanted) {
-  const int64_t nearest = std::max<int64_t>(static_cast<int64_t>(wanted + 4) / 8 * 8, 8);
-  return static_cast<double>(nearest) < 0.9 * wanted ? nearest + 8 : nearest;
-}
-
 class Builder {
  public:
   Builder(const MobileDesign& design, const BackboneContext& context, Stack& stack)

@@ -96,7 +96,7 @@ std::vector<BackboneKind> mobile_backbones() {
   const auto add = [&](const char* name, const char* title, const std::string& weights,
                        const MobileDesign& design, const Settings& settings = {}) {
     all.push_back({name, title, weights.empty() ? "none" : "hf:timm/" + weights,
-                   std::bind_front(build_mobile, design), settings, /*has_width=*/true});
+                   std::bind_front(build_mobile, design), settings, /*is_mobile=*/true});
   };
   const Setting centred{"model.backbone.pixels", "centred"};
   const Setting same{"model.padding", "same"};

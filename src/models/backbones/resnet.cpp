@@ -8,7 +8,7 @@
 namespace boxwright {
 namespace {
 
-constexpr int64_t kStemChannels = 64;
+constexpr double kStemChannels = 64;
 
 struct Design {
   bool has_bottlenecks = false;
@@ -46,22 +46,23 @@ Block make_block(const Scope& scope, const Design& design, int64_t inputs, int64
   return block;
 }
 
-Chain make_stem(const Scope& scope, const Design& design) {
+Chain make_stem(const BackboneContext& context, const Design& design) {
+  const Scope& scope = context.scope;
+  const int64_t whole = context.options.widened(kStemChannels);
   const Scope convs = scope / "conv1";
-  if (!design.is_v1d)
-    return {conv_layer(convs, scope / "bn1", {3, kStemChannels, 7, 2}, Activation::relu)};
-  constexpr int64_t kHalf = kStemChannels / 2;
-  return {conv_layer(convs / 0, convs / 1, {3, kHalf, 3, 2}, Activation::relu),
-          conv_layer(convs / 3, convs / 4, {kHalf, kHalf, 3}, Activation::relu),
-          conv_layer(convs / 6, scope / "bn1", {kHalf, kStemChannels, 3}, Activation::relu)};
+  if (!design.is_v1d) return {conv_layer(convs, scope / "bn1", {3, whole, 7, 2}, Activation::relu)};
+  const int64_t half = context.options.widened(kStemChannels / 2);
+  return {conv_layer(convs / 0, convs / 1, {3, half, 3, 2}, Activation::relu),
+          conv_layer(convs / 3, convs / 4, {half, half, 3}, Activation::relu),
+          conv_layer(convs / 6, scope / "bn1", {half, whole, 3}, Activation::relu)};
 }
 
 class ResNet : public Backbone {
  public:
   ResNet(const Design& design, const BackboneContext& context)
-      : Backbone(context), stem_(make_stem(context.scope, design)) {
-    int64_t inputs = kStemChannels;
-    int64_t width = kStemChannels;
+      : Backbone(context), stem_(make_stem(context, design)) {
+    int64_t inputs = stem_.back().outputs();
+    int64_t width = inputs;
     for (size_t stage = 0; stage < stages_.size(); ++stage, width *= 2) {
       for (size_t block = 0; block < design.depths[stage]; ++block) {
         stages_[stage].push_back(

@@ -7,7 +7,7 @@
 namespace boxwright {
 namespace {
 
-constexpr int64_t kStemChannels = 64;
+constexpr double kStemChannels = 64;
 
 struct Block {
   Chain before;  // Empty if the shortcut does not read it, and it is then the first of the layers.
@@ -34,10 +34,11 @@ class ResNetV2 : public Backbone {
  public:
   ResNetV2(size_t third_depth, const BackboneContext& context)
       : Backbone(context),
-        stem_{plain_conv(context.scope / "stem" / "conv", {3, kStemChannels, 7, 2})} {
+        stem_{plain_conv(context.scope / "stem" / "conv",
+                         {3, context.options.widened(kStemChannels), 7, 2})} {
     const std::array<size_t, kLevels> depths{3, 4, third_depth, 3};
-    int64_t inputs = kStemChannels;
-    int64_t width = kStemChannels;
+    int64_t inputs = stem_.back().outputs();
+    int64_t width = inputs;
     for (size_t stage = 0; stage < kLevels; ++stage, width *= 2) {
       for (size_t i = 0; i < depths[stage]; ++i) {
         stages_[stage].push_back(make_block(context.scope / "stages" / stage / "blocks" / i, inputs,

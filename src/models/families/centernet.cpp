@@ -4,6 +4,7 @@
 #include "models/heads.h"
 #include "models/losses.h"
 #include "models/presets.h"
+#include "models/suppression.h"
 
 namespace boxwright {
 namespace {
@@ -16,7 +17,7 @@ struct CenterNetOptions {
   double spread_iou = 0.7;
   double size_weight = 0.1;
   double offset_weight = 1;
-  double min_score = 0.001;
+  SuppressionOptions peaks{.max_iou = 1};  // No overlap exceeds 1, so it only picks the best.
 
   void describe(Schema& schema) {
     schema
@@ -29,7 +30,7 @@ struct CenterNetOptions {
         .between(0.01, 0.99);
     schema.field("size_weight", size_weight, "Weight of the loss of sizes").at_least(0);
     schema.field("offset_weight", offset_weight, "Weight of the loss of offsets").at_least(0);
-    schema.field("min_score", min_score, "Score below which a box is never reported").between(0, 1);
+    peaks.describe_min_score(schema);
   }
 };
 
@@ -104,8 +105,8 @@ class CenterNet : public Model {
                             map.defined() ? upsampled(map, maps[i]) : map);
       map = run(mixers_[i], map, mode.training);
     }
-    const at::Tensor logits = heat_.answers(heat_.tower, map, mode.training);
-    const at::Tensor codes = box_.answers(box_.tower, map, mode.training);
+    const at::Tensor logits = heat_(map, mode.training);
+    const at::Tensor codes = box_(map, mode.training);
     // Sizes run to many cells, which would take the last layer long to grow to.
     constexpr double kCellsPerUnit = 8;
     return {{"logits", logits.reshape({-1, map.size(2), map.size(3), logits.size(2)})},
@@ -118,8 +119,7 @@ class CenterNet : public Model {
     const at::Tensor& logits = outputs.at("logits");  // [B, H, W, C]
     const at::Tensor& cells = outputs.at("cells");    // [N, 2]
     const auto& [boxes, labels, counts] = targets.objects;
-    const at::Tensor is_real =
-        at::arange(labels.size(1), labels.options()) < counts.unsqueeze(1);  // [B, M]
+    const at::Tensor is_real = targets.objects.is_real();
     const at::Tensor centres = centres_of(boxes) / kStride;
     const at::Tensor sides = sides_of(boxes) / kStride;
     const at::Tensor own_cells = at::minimum(centres.floor(), cells[-1]);
@@ -151,18 +151,13 @@ class CenterNet : public Model {
     const at::Tensor boxes =
         box_around(outputs.at("offsets") + outputs.at("cells"), outputs.at("sides").relu()) *
         kStride;
-    // No overlap exceeds 1, so this only picks the best peaks.
+
     return {ops::nms(boxes, peaks.permute({0, 2, 3, 1}).flatten(1, 2),
-                     {1, options_.min_score, max_detections_}),
+                     options_.peaks.rule(max_detections_)),
             {}};
   }
 
  private:
-  struct Head {
-    Chain tower;
-    Answers answers;
-  };
-
   Head make_head(const Scope& scope, int64_t values, double bias, ClassRows rows) const {
     const int64_t width = options_.width;
     return {options_.blocks.block(scope / "tower", width, width),
@@ -185,7 +180,7 @@ std::vector<Preset> centernet_presets() {
       Preset{"centernet", "CenterNet", family_of<CenterNet>(CenterNetOptions()), 0.004}
           .on_every_backbone({"mobilenetv2", "resnet18", "resnet50", "resnetv2_50"});
   for (Preset& preset : all) {
-    if (preset.backbone->has_width) preset.settings.push_back({"model.separable", "true"});
+    if (preset.backbone->is_mobile) preset.settings.push_back({"model.separable", "true"});
   }
   return all;
 }

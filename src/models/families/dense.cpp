@@ -36,15 +36,6 @@ struct DenseOptions {
   }
 };
 
-struct Head {
-  Chain tower;
-  Answers output;
-
-  at::Tensor operator()(const at::Tensor& map, bool training) const {
-    return output(tower, map, training);
-  }
-};
-
 class Dense : public Model {
  public:
   Dense(const ModelContext& context, const DenseOptions& options)

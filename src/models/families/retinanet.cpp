@@ -10,6 +10,8 @@ std::vector<Preset> retinanet_presets() {
   options.head.blocks.norm = false;
   options.anchors.convention = AnchorOptions::Convention::torchvision;
   options.anchors.ratios = {2, 1, 0.5};
+  options.anchors.scale =
+      2.5;  // Its 4 is for inputs of 800 px, and at ours would miss small objects.
   options.loss.matching.rescue = ops::Thresholds::Rescue::keep;
   options.loss.divisor = AnchorLoss::Divisor::image;
   options.loss.box.kind = BoxLoss::Kind::l1;

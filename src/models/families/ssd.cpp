@@ -39,7 +39,7 @@ std::vector<Preset> ssd_presets() {
 std::vector<Preset> ssdlite_presets() {
   SsdOptions options = ssd_options();
   options.neck.separable = true;
-  options.head.output = Answers::Form::separable;
+  options.head.output = Answers::Form::lite;
   std::vector<Preset> all =
       Preset{"ssdlite", "SSDLite", family_of<AnchorDetector>(options), 0.006}.on_every_backbone(
           {"mobilenetv2", "mobilenetv3", "mobilenetv3_reduced", "mobilenetv3_small"});

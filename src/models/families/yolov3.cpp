@@ -98,8 +98,7 @@ class Yolo : public Model {
     const auto& [boxes, labels, counts] = targets.objects;
     const at::Tensor& anchors = outputs.at("anchors");
     const at::Tensor& codes = outputs.at("codes");
-    const std::vector<at::Tensor> real =
-        (at::arange(labels.size(1), labels.options()) < counts.unsqueeze(1)).nonzero().unbind(1);
+    const std::vector<at::Tensor> real = targets.objects.is_real().nonzero().unbind(1);
     const at::Tensor& image = real[0];
     const at::Tensor truth = boxes.index({image, real[1]});
     const at::Tensor anchor = anchor_of(truth, outputs.at("grids"));
@@ -203,7 +202,7 @@ std::vector<Preset> yolov3_presets() {
       Preset{"yolov3", "YOLOv3", family_of<Yolo>(YoloOptions()), 0.002}.on_every_backbone(
           {"darknet53", "mobilenetv2", "resnet18"});
   for (Preset& preset : all) {
-    if (preset.backbone->has_width)
+    if (preset.backbone->is_mobile)
       preset.settings.insert(preset.settings.end(),
                              {{"model.separable", "true"}, {"model.width", "64"}});
   }
