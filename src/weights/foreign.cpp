@@ -134,17 +134,19 @@ ForeignModel ssdlite(const Tensors& given) {
 
 // The models that were ported from TensorFlow have biases just before their normalisations.
 bool fold_biases_into_means(Tensors& tensors) {
-  return std::erase_if(tensors, [&](const auto& entry) {
-           const auto& [name, bias] = entry;
-           if (!name.ends_with(".conv.bias") || name.starts_with("backbone.")) return false;
-           const std::string norms = name.substr(0, name.rfind("conv.bias")) + "norm.";
-           for (auto next = tensors.lower_bound(norms);
-                next != tensors.end() && next->first.starts_with(norms); ++next) {
-             if (next->first.ends_with("running_mean") && next->second.sizes() == bias.sizes())
-               next->second = next->second - bias;
-           }
-           return true;
-         }) > 0;
+  std::vector<std::string> folded;
+  for (const auto& [name, bias] : tensors) {
+    if (!name.ends_with(".conv.bias") || name.starts_with("backbone.")) continue;
+    const std::string norms = name.substr(0, name.rfind("conv.bias")) + "norm.";
+    for (auto& [other, mean] : tensors) {
+      if (other.starts_with(norms) && other.ends_with("running_mean") &&
+          mean.sizes() == bias.sizes())
+        mean = mean - bias;
+    }
+    folded.push_back(name);
+  }
+  for (const std::string& name : folded) tensors.erase(name);
+  return !folded.empty();
 }
 
 ForeignModel efficientdet(const Tensors& given, const std::string& file_name) {

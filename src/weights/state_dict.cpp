@@ -55,7 +55,7 @@ std::map<std::string, const Pickled*> entries_of(const Pickled& dictionary) {
 }
 
 std::map<std::string, const Pickled*> find_state_dict(const Pickled& root) {
-  const auto entries = entries_of(root);
+  auto entries = entries_of(root);
   for (const char* key : {"state_dict_ema", "state_dict", "model_state_dict", "model"}) {
     if (entries.contains(key) && !entries_of(*entries.at(key)).empty())
       return entries_of(*entries.at(key));

@@ -9,13 +9,13 @@ from support import boxwright, figures, predict, read_events, refusal, write, wr
 
 NARROW = "model.backbone.width=0.35"
 FAMILIES = {
-    "ssd": ["ssd_mobilenetv1", NARROW],
+    "ssd": ["ssd_mobilenetv1", NARROW, "augment.multi_scale=0.3"],
     "ssdlite": ["ssdlite_mobilenetv3_small", "augment.framing=ssd", "model.loss.box=diou"],
     "ssd_fpnlite": ["ssd_fpnlite_mobilenetv2", NARROW, "model.padding=same", "model.nms=soft"],
     "retinanet": ["retinanet_resnet18", NARROW, "model.neck.width=32", "model.head.depth=1"],
     "efficientdet": ["efficientdet_d0", NARROW, "augment.framing=jitter", "augment.mixup=0.2"],
     "centernet": ["centernet_mobilenetv2", NARROW, "model.width=16", "augment.jpeg=0.3"],
-    "yolov3": ["yolov3_mobilenetv2", NARROW, "model.width=16", "augment.multi_scale=0.3"],
+    "yolov3": ["yolov3_mobilenetv2", NARROW, "model.width=16", "optimizer.lr=0.01"],
 }
 STEPS = 60
 

@@ -124,7 +124,8 @@ TEST(BoxCoder, DecodesWhatItEncodes) {
 
 TEST(Anchors, FollowTheObjectDetectionApisRules) {
   const Maps maps{at::empty({1, 8, 2, 3}), at::empty({1, 8, 1, 2})};
-  const auto expect_box = [&](const AnchorOptions& options, int64_t row, std::vector<float> box) {
+  const auto expect_box = [&](const AnchorOptions& options, int64_t row,
+                              const std::vector<float>& box) {
     const at::Tensor actual = Anchors(options, 4, 2).boxes({48, 32}, maps)[row];
     EXPECT_TRUE(actual.allclose(at::tensor(box), 0, 1e-4)) << actual;
   };

@@ -11,8 +11,8 @@ namespace boxwright {
 // Whether the text is valid is left to the parser.
 class JsonPieces {
  public:
-  explicit JsonPieces(const fs::path& file, size_t piece_bytes = size_t{256} << 10U)
-      : file_(file), piece_bytes_(piece_bytes) {}
+  explicit JsonPieces(fs::path file, size_t piece_bytes = size_t{256} << 10U)
+      : file_(std::move(file)), piece_bytes_(piece_bytes) {}
 
   // False after the last.
   bool next(std::string& piece);

@@ -17,8 +17,17 @@ std::vector<Preset> retinanet_presets() {
   options.loss.box.kind = BoxLoss::Kind::l1;
   options.suppression.max_iou = 0.5;
   // Nothing normalises its neck and heads, so they need a low rate.
-  return Preset{"retinanet", "RetinaNet", family_of<AnchorDetector>(options), 0.0004}
-      .on_every_backbone({"resnet18", "resnet50", "resnet101"});
+  std::vector<Preset> all =
+      Preset{"retinanet", "RetinaNet", family_of<AnchorDetector>(options), 0.0004}
+          .on_every_backbone({"mobilenetv2", "resnet18", "resnet50", "resnet101"});
+  for (Preset& preset : all) {
+    if (!preset.backbone->is_mobile) continue;
+    // At full width the heads would be nearly all the work. A quarter as wide, they bear four times
+    // the rate.
+    preset.settings.push_back({"model.neck.width", "64"});
+    preset.adam_rate = 0.0016;
+  }
+  return all;
 }
 
 }  // namespace boxwright

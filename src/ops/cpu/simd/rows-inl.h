@@ -93,6 +93,7 @@ HWY_INLINE Vector two_to_the(Vector power) {
   const Vector square = hn::Mul(rest, rest);
   const Vector high = hn::MulAdd(hn::MulAdd(all(0.00132647269F), rest, all(0.00967151266F)), square,
                                  hn::MulAdd(all(0.0555073374F), rest, all(0.240222421F)));
+  // NOLINTNEXTLINE(modernize-use-std-numbers): a fitted value, which lies near ln 2.
   const Vector sum = hn::MulAdd(high, square, hn::MulAdd(all(0.693146978F), rest, all(1)));
   return hn::Mul(sum, hn::BitCast(kFloats, hn::ShiftLeft<23>(hn::BitCast(integers, shifted))));
 }
