@@ -21,5 +21,6 @@ def randomise_norms(model):
             # A branch that starts at zero would hide from the test, and many at one would magnify
             # rounding.
             ends_branch = norm.weight.count_nonzero() == 0 or name.endswith("bn3")
-            torch.nn.init.uniform_(norm.weight, *((0.1, 0.3) if ends_branch else (0.5, 1.5)))
-            torch.nn.init.uniform_(norm.bias, -0.2, 0.5)
+            size = 0.2 if ends_branch else 1
+            torch.nn.init.uniform_(norm.weight, 0.5 * size, 1.5 * size)
+            torch.nn.init.uniform_(norm.bias, -0.2 * size, 0.5 * size)

@@ -205,7 +205,9 @@ def test_an_accent_is_one_letter_however_it_is_stored(tmp_path):
     write_noise(tmp_path / "c/a.jpg", 0)
     write(tmp_path / "c/a.xml", voc_of([("caf\u00e9", 8, 6, 16, 24)]))
     write(tmp_path / "c/map.pbtxt", 'item { id: 7 name: "cafe\u0301" }')
-    assert [one["id"] for one in check(tmp_path / "c")["classes"]] == [7]
+    boxwright("data", "convert", tmp_path / "c", "--to", "coco", "--out", tmp_path / "d")
+    written = json.loads((tmp_path / "d/annotations/instances_default.json").read_text())
+    assert [one["id"] for one in written["categories"]] == [7]
 
 
 def test_deep_nesting_is_refused(tmp_path):

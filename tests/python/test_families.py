@@ -20,10 +20,10 @@ FAMILIES = {
 STEPS = 60
 
 
-def train(data, run, family, steps=STEPS):
+def train(data, run, family, *more, steps=STEPS):
     model, *options = FAMILIES[family]
     length = ["--steps", steps, "--batch", 4, f"train.eval_every_steps={(steps + 1) // 2}"]
-    flags = ["--model", model, "--weights", "none", "--size", 96, *length, *options]
+    flags = ["--model", model, "--weights", "none", "--size", 96, *length, *options, *more]
     return boxwright("train", data, "--out", run, *flags)
 
 
@@ -67,8 +67,10 @@ def test_batches_without_objects_are_learnt_from(family, tmp_path):
     for split, count in (("train", 60), ("val", 9)):
         for index in range(count):
             write_noise(tmp_path / f"data/{split}/{index}.png", index + count * 100, (32, 32))
-            write(tmp_path / f"data/{split}/{index}.txt", "" if index else "0 0.5 0.5 0.4 0.4")
-    assert "not finite" not in train(tmp_path / "data", tmp_path / "run", family, steps=2).stderr
+            write(tmp_path / f"data/{split}/{index}.txt", "" if index != 5 else "0 0.5 0.5 0.4 0.4")
+    alone = ["augment.mosaic_until=0"]  # With this seed, the one object is then in neither batch.
+    log = train(tmp_path / "data", tmp_path / "run", family, *alone, steps=2).stderr
+    assert "not finite" not in log
     (event,) = read_events(tmp_path / "run", "train")
     assert event["losses"]["box"] == 0
     assert sum(event["losses"].values()) > 0

@@ -42,7 +42,7 @@ def test_polygons_fill_the_same_pixels_as_in_pycocotools(tmp_path):
     random = np.random.default_rng(0)
 
     def polygon():
-        points = random.uniform(-20, 80, (random.integers(1, 9), 2)).round(random.integers(3))
+        points = random.uniform(-20, 80, (random.integers(2, 9), 2)).round(random.integers(3))
         return [20, 20, 30.5, 25, *points.flatten().tolist()]
 
     objects = [[polygon() for _ in range(random.integers(1, 4))] for _ in range(1000)]

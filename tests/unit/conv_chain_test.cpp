@@ -200,10 +200,9 @@ TEST(ConvChain, RepeatsExactly) {
 
 TEST(MaxPool, MatchesItsReference) {
   at::manual_seed(0);
-  for (const auto& [precision, padding] : std::vector<std::pair<at::ScalarType, ops::Padding>>{
-           {at::kFloat, ops::Padding::symmetric},
-           {at::kBFloat16, ops::Padding::symmetric},
-           {at::kFloat, ops::Padding::same}}) {
+  for (const int variant : {0, 1, 2, 3}) {
+    const at::ScalarType precision = variant < 2 ? at::kFloat : at::kBFloat16;
+    const auto padding = static_cast<ops::Padding>(variant % 2);
     // Small whole numbers give ties, and sums that are exact in bf16.
     const at::Tensor map = at::randint(9, {2, 24, 9, 12}).to(precision);
     const at::Tensor gradient = at::randint(9, {2, 24, 5, 6}).to(precision);
