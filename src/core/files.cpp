@@ -42,9 +42,10 @@ std::string read_file(const fs::path& file, size_t at_most, size_t offset) {
 }
 
 std::string read_text(const fs::path& file) {
-  const std::string text = read_file(file);
+  std::string text = read_file(file);
   if (text.find('\0') != std::string::npos) refuse_as_not_text(file);
-  return std::string(without_byte_order_mark(text));
+  text.erase(0, text.size() - without_byte_order_mark(text).size());
+  return text;
 }
 
 std::string_view without_byte_order_mark(std::string_view text) {

@@ -135,9 +135,7 @@ struct Row {
 
   Box box() const {
     if (header.has({kLeft, kTop, kRight, kBottom})) {
-      const auto [left, right] = std::minmax({number(kLeft), number(kRight)});
-      const auto [top, bottom] = std::minmax({number(kTop), number(kBottom)});
-      return Box::from_corners(left, top, right, bottom);
+      return bounds_of(std::array{number(kLeft), number(kTop), number(kRight), number(kBottom)});
     }
     const double width = number(kBoxWidth);
     const double height = number(kBoxHeight);

@@ -24,9 +24,9 @@ std::optional<Annotation> read_annotation(const std::string& file) {
     if (lowercase(object.name()) != "object") continue;
     const pugi::xml_node inner = child_named(object, "bndbox");
     const pugi::xml_node edges = inner.empty() ? object : inner;
-    const auto [left, right] = std::minmax({xml.number(edges, "xmin"), xml.number(edges, "xmax")});
-    const auto [top, bottom] = std::minmax({xml.number(edges, "ymin"), xml.number(edges, "ymax")});
-    annotation.add(xml.text(object, "name"), Box::from_corners(left, top, right, bottom));
+    const Box box = bounds_of(std::array{xml.number(edges, "xmin"), xml.number(edges, "ymin"),
+                                         xml.number(edges, "xmax"), xml.number(edges, "ymax")});
+    annotation.add(xml.text(object, "name"), box);
     annotation.image.objects.back().difficult =
         lowercase(value_named(object, "difficult")) == "true" ||
         XmlFile::number_or_zero(object, "difficult") != 0;
