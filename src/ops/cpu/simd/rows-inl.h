@@ -80,7 +80,7 @@ HWY_INLINE Vector normalize(const Activated& input, Vector raw, Index channel) {
   return hn::MulAdd(raw, load(input.scale + channel), load(input.shift + channel));
 }
 
-// 2^power, good to 2e-7. It takes half the time of Highway's, as it saturates early and simply.
+// 2^power, good to 2e-7. It saturates early and simply, which Highway's Exp does not.
 HWY_INLINE Vector two_to_the(Vector power) {
   const hn::RebindToSigned<Floats> integers;
   const auto all = [](float value) BOXWRIGHT_INLINE_LAMBDA { return hn::Set(kFloats, value); };
