@@ -1,11 +1,13 @@
 // Usage: network_probe fp32|fp64 train|eval IN OUT key.path=value...
 // IN holds `images` and their targets. It holds the parameters too, unless model.weights names a
-// whole model. OUT gets the outputs, the losses, any detections, and for each parameter the
-// gradient or, for a statistic, the value after the pass. A detector in fp64 gives its parameters
-// too.
+// whole model, and may hold `masks` [B, M, H, W]. OUT gets the outputs, the losses, any detections,
+// and for each parameter the gradient or, for a statistic, the value after the pass. A detector in
+// fp64 gives its parameters too.
 
 #include <iostream>
 
+#include "data/outline.h"
+#include "engine/batches.h"
 #include "engine/starting_model.h"
 #include "weights/load.h"
 
@@ -29,6 +31,28 @@ Network make_network(Settings settings, const TensorFile& given) {
   return network;
 }
 
+Batch batch_in(const NamedTensors& given) {
+  const at::Tensor& labels = given.at("labels");
+  std::vector<Truth> truths(labels.size(0));
+  for (int64_t image = 0; Truth& truth : truths) {
+    truth.random = Random(image);
+    if (!given.contains("boxes")) truth.label = labels[image].item<int64_t>();
+    const auto count = given.contains("boxes") ? given.at("counts")[image].item<int64_t>() : 0;
+    for (int64_t row = 0; row < count; ++row) {
+      const auto edge = [&](int i) { return given.at("boxes")[image][row][i].item<double>(); };
+      Object& object =
+          truth.objects.emplace_back(Object{Box::from_corners(edge(0), edge(1), edge(2), edge(3)),
+                                            0, labels[image][row].item<int>()});
+      if (!given.contains("masks")) continue;
+      const at::Tensor mask = given.at("masks")[image][row];
+      object.outline = Outline::of_mask(mask_of(cv::Mat(
+          static_cast<int>(mask.size(0)), static_cast<int>(mask.size(1)), CV_8U, mask.data_ptr())));
+    }
+    ++image;
+  }
+  return make_batch(given.at("images"), truths);
+}
+
 void probe(const std::vector<std::string>& arguments) {
   const at::ScalarType precision = arguments.at(0) == "fp64" ? at::kDouble : at::kFloat;
   TensorFile given = read_safetensors(arguments.at(2));
@@ -38,10 +62,7 @@ void probe(const std::vector<std::string>& arguments) {
   for (const Parameter& parameter : network.parameters)
     parameter.tensor.set_data(parameter.tensor.detach().to(precision));
 
-  NamedTensors& in = given.tensors;
-  const at::Tensor nowhere = at::zeros({in["images"].size(0), 1, 4});
-  const Batch batch{in["images"],
-                    {{in["boxes"], in["labels"], in["counts"]}, {nowhere}, in["labels"]}};
+  const Batch batch = batch_in(given.tensors);
   const NamedTensors outputs =
       network.model->forward(batch, {arguments.at(1) == "train", precision});
   TensorFile result{outputs, {}};
@@ -49,7 +70,9 @@ void probe(const std::vector<std::string>& arguments) {
   for (const auto& [name, loss] : network.model->loss(outputs, batch.targets))
     total = total + (result.tensors["loss." + name] = loss);
   total.backward();
-  if (const ops::Kept kept = network.model->decode(outputs).detections; kept.scores.defined()) {
+  const Decoded decoded = network.model->decode(outputs);
+  if (decoded.masks.defined()) result.tensors["kept.masks"] = decoded.masks;
+  if (const ops::Kept& kept = decoded.detections; kept.scores.defined()) {
     result.tensors.insert({{"kept.boxes", kept.objects.boxes},
                            {"kept.labels", kept.objects.labels},
                            {"kept.scores", kept.scores}});

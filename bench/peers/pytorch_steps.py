@@ -42,17 +42,27 @@ def effdet_learner(name: str, args: argparse.Namespace) -> Learner:
     return model, lambda images: model(images, {"bbox": boxes, "cls": labels})["loss"]
 
 
+def ellipses_in(boxes: torch.Tensor, size: int) -> torch.Tensor:
+    """[N, size, size]: the masks that `boxwright bench` gives its boxes."""
+    centres, halves = (boxes[:, :2] + boxes[:, 2:]) / 2, (boxes[:, 2:] - boxes[:, :2]) / 2
+    offsets = ((torch.arange(size) + 0.5 - centres[..., None]) / halves[..., None]).square()
+    return (offsets[:, 0, None, :] + offsets[:, 1, :, None] <= 1).to(torch.uint8)
+
+
 def torchvision_learner(name: str, args: argparse.Namespace) -> Learner:
-    is_ssd = name.startswith("ssd")  # It has a fixed size, and counts the background as a class.
-    sizes = {} if is_ssd else {"min_size": args.size, "max_size": args.size}
+    sizes = {} if name.startswith("ssd") else {"min_size": args.size, "max_size": args.size}
+    backgrounds = 0 if name.startswith("retinanet") else 1
     model = torchvision.models.get_model(
-        name, weights_backbone=None, num_classes=args.classes + is_ssd, **sizes
+        name, weights_backbone=None, num_classes=args.classes + backgrounds, **sizes
     )
     # It stacks its images anew, which loses their layout.
     model.backbone.register_forward_pre_hook(
         lambda _, given: given[0].contiguous(memory_format=torch.channels_last)
     )
     targets = [{"boxes": b, "labels": n} for b, n in zip(*random_objects(args), strict=True)]
+    if name.startswith("maskrcnn"):
+        for target in targets:
+            target["masks"] = ellipses_in(target["boxes"], args.size)
     return model, lambda images: sum(model(list(images), targets).values())
 
 

@@ -100,11 +100,9 @@ Action declare_eval(CLI::App& command) {
   auto* detections = command.add_option("--detections", given->detections, "A COCO results file");
   truth->type_name("DATA")->excludes(run)->needs(detections);
   detections->type_name("FILE")->needs(truth);
-  const auto only_boxes = [](const std::string& type) {
-    if (type != "bbox")
-      throw InputError("--iou-type {}: this version scores only boxes. Use bbox.", type);
-  };
-  command.add_option_function<std::string>("--iou-type", only_boxes, "What is compared: bbox")
+  command
+      .add_option("--iou-type", given->iou_type, "What a results file is scored on: bbox or segm")
+      ->transform(CLI::IsMember({"bbox", "segm"}, CLI::ignore_case))
       ->type_name("TYPE");
   add_data_flags(command, given->options);
   add_runtime_flags(command, given->options);

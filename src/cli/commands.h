@@ -33,6 +33,7 @@ struct EvalArguments {
   std::optional<std::string> split;
   std::optional<std::string> truth;
   std::string detections;
+  std::string iou_type = "bbox";
   bool voc = false;
   bool watch = false;
   double timeout = 3600;

@@ -7,6 +7,8 @@
 #include "core/log.h"
 #include "data/classes.h"
 #include "data/formats/coco_results.h"
+#include "data/image_file.h"
+#include "data/outline.h"
 #include "engine/evaluate.h"
 #include "engine/run_folder.h"
 #include "engine/watch.h"
@@ -39,13 +41,38 @@ void require_task(Task of_data, const std::string& path, Task task) {
   }
 }
 
+void require_masks(const Images& images, const std::string& path) {
+  if (!has_outlines(images))
+    throw InputError("{} has no polygons or masks. Use --iou-type bbox.", path);
+  for (const Image& image : images) {
+    const auto has_other_size = [&](const Object& object) {
+      return object.outline && std::ranges::any_of(object.outline->patches, [&](const Patch& one) {
+               return one.is_whole && one.mask.size != image.size;
+             });
+    };
+    const double pixels = box_of(image.size).area();
+    if (pixels == 0 || pixels > kMostPixels || std::ranges::any_of(image.objects, has_other_size)) {
+      throw InputError(
+          "{}: {} is said to be {} x {}, which does not suit its masks. Correct its width and "
+          "height.",
+          path, image.file, image.size.width, image.size.height);
+    }
+  }
+}
+
 Evaluation score_results_file(const EvalArguments& arguments) {
   const DataOptions options = data_options(arguments, arguments.truth);
-  const Source source(options, Source::Use::labels_only);
+  Source source(options, Source::Use::labels_only);
   require_task(source.task(), options.path, Task::detection);
-  Dataset dataset = source.read();
+  const bool of_masks = arguments.iou_type == "segm";
+  if (of_masks && arguments.voc)
+    throw InputError("--voc scores boxes, and --iou-type segm masks. Leave one out.");
+  Dataset dataset = (of_masks ? source.with_outlines() : source).read();
   const Images images = take_evaluation_images(dataset, arguments.split);
-  const auto predictions = read_coco_results(arguments.detections, images, dataset.classes);
+  if (of_masks) require_masks(images, options.path);
+  const auto predictions =
+      read_coco_results(arguments.detections, images, dataset.classes, of_masks);
+  if (of_masks) return {evaluate_masks(images, predictions, dataset.classes)};
   Evaluation evaluation = evaluate_boxes(images, predictions, dataset.classes);
   if (arguments.voc) add_voc_figures(images, predictions, evaluation);
   return evaluation;
@@ -63,6 +90,9 @@ class Examiner {
     require_task(dataset_.task, path_, info.task());
     if (arguments_.voc && info.task() != Task::detection)
       throw InputError("--voc scores boxes, and {} is a classifier. Leave it out.", name);
+    if (arguments_.iou_type == "segm" && !(info.options.has_masks() && has_outlines(images_)))
+      throw InputError("--iou-type segm needs masks, and {} has none. Leave it out.",
+                       info.options.has_masks() ? path_ : name);
     if (checked_.insert(name).second && warn_of_known_images(images_, info.holdout, name) &&
         checked_.size() == 1 && !arguments_.split && !is_val_) {
       throw InputError(
@@ -83,7 +113,10 @@ class Examiner {
     const bool has_own_val =
         split_of_path(arguments_.split.value_or(kVal)) == kVal && !options.val.empty();
     path_ = has_own_val ? options.val : options.path;
-    const Source source(has_own_val ? options.for_val() : options);
+    Source source(has_own_val ? options.for_val() : options);
+    // Of several runs, a later one may have masks.
+    if (info.options.has_masks() || arguments_.paths.size() > (data_ ? 2U : 1U))
+      source.with_outlines();
     require_task(source.task(), path_, info.task());
     dataset_ = source.read();
     is_val_ = has_own_val || dataset_.splits.contains(kVal);
@@ -158,7 +191,11 @@ void score_models(const EvalArguments& arguments, const Runtime& runtime) {
 ExitStatus eval(const EvalArguments& arguments) {
   const Runtime runtime = start_runtime(arguments.options.flags);
   if (arguments.truth) {
-    print(score_results_file(arguments), arguments.json);
+    Evaluation evaluation = score_results_file(arguments);
+    // Scripts find masks' figures under the same key as for a model.
+    if (arguments.json && arguments.iou_type == "segm")
+      evaluation.mask = {evaluation.figures, evaluation.per_class};
+    print(evaluation, arguments.json);
   } else {
     score_models(arguments, runtime);
   }

@@ -5,6 +5,7 @@
 #include "core/log.h"
 #include "core/text.h"
 #include "data/image_file.h"
+#include "data/outline.h"
 #include "data/writers/coco_results.h"
 #include "data/writers/images.h"
 #include "data/writers/writer.h"
@@ -80,8 +81,13 @@ class LabelledCopies : public Output {
 
   void in_order(const Subject& subject, const Findings& findings) override {
     Image& image = dataset_.splits[kAll].emplace_back(Image{subject.copy, {}, subject.size});
-    for (const Detection& item : findings.items)
-      image.objects.push_back({item.box, item.box.area(), item.label});
+    for (const Detection& item : findings.items) {
+      Object& object = image.objects.emplace_back(Object{item.box, item.box.area(), item.label});
+      if (item.mask.empty()) continue;
+      object.area = item.mask_area;
+      object.outline = Outline::of_mask(item.mask);
+      dataset_.has_outlines = true;
+    }
   }
 
   void finish(size_t images) override {

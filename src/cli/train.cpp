@@ -56,7 +56,8 @@ void describe_run(const RunOptions& options, const Plan& plan, const Runtime& ru
   note("Task: {}; {} for training, {} for validation", name_of(data.task),
        count_of(data.train.size(), "image"), data.val.size());
   note("Classes ({}): {}", data.classes.size(), join(names_of(data.classes)));
-  note("Model: {} at {} x {}", options.model.name, plan.canvas.size.width, plan.canvas.size.height);
+  note("Model: {} at {} x {}{}", options.model.name, plan.canvas.size.width,
+       plan.canvas.size.height, plan.canvas.bounds ? ", turned for portrait images" : "");
   note("Training: {} of {} ({:.0f} epochs), learning rate {}, on the CPU in {} with {}",
        count_of(plan.steps, "step"), count_of(plan.batch, "image"),
        static_cast<double>(plan.steps) * plan.epochs_per_step, options.optimizer.lr_for(plan.batch),
@@ -73,6 +74,22 @@ void check_task(const RunOptions& options, const Source& source) {
   throw InputError("{} is for {}, but {} is labelled for {}. Use --model {}.", options.model.name,
                    name_of(options.model.task()), options.data.path, name_of(source.task()),
                    default_model(source.task()));
+}
+
+void check_outlines(const RunOptions& options, const TrainingData& data) {
+  if (!has_outlines(data.train) || !has_outlines(data.val)) {
+    throw InputError(
+        "{} learns masks, but the {} images of {} have only boxes. Label some with polygons or "
+        "masks, or choose a model without masks, such as faster_rcnn_{}.",
+        options.model.name, has_outlines(data.train) ? "validation" : "training", options.data.path,
+        options.model.preset().backbone->name);
+  }
+  size_t plain = 0;
+  for (const Image& image : data.train)
+    plain += std::ranges::count_if(image.objects,
+                                   [](const Object& one) { return !one.outline && !one.crowd; });
+  if (plain > 0)
+    note("Learnt as boxes alone, for want of an outline: {}", count_of(plain, "object"));
 }
 
 // A run that resumes wants only its options from there, and its config has those too.
@@ -131,7 +148,7 @@ void print_result(const Summary& summary, const RunOptions& options, const fs::p
 ExitStatus train(const TrainArguments& arguments) {
   const fs::path run = arguments.out;
   Settings settings = settings_for(arguments);
-  const Source source = find_data(settings);
+  Source source = find_data(settings);
   const bool resumes = !arguments.overwrite && !list_checkpoints(run).empty();
   const std::optional<TrainedModel> start = starting_model(settings, resumes);
   if (start) settings = with_inherited_settings(start->info, settings);
@@ -142,7 +159,9 @@ ExitStatus train(const TrainArguments& arguments) {
                      run);
 
   const Runtime runtime = start_runtime(options.runtime);
+  if (options.model.has_masks()) source.with_outlines();
   TrainingData data = read_training_data(source, options.data);
+  if (options.model.has_masks()) check_outlines(options, data);
   for (const std::string& folder : data.folders) refuse_inside(run, folder);
   if (start) inherit_from(start->info, data);
   const Plan plan = make_plan(options, data.train);

@@ -8,6 +8,8 @@ struct Size {
   int width = 0;
   int height = 0;
 
+  Size turned() const { return {height, width}; }
+  bool is_portrait() const { return height > width; }
   bool operator==(const Size&) const = default;
 };
 

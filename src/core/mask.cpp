@@ -43,15 +43,8 @@ void add_crossings(FinePoint from, FinePoint to, Size size, std::vector<uint32_t
   }
 }
 
-// Calls `visit(x, top, bottom)` for each run's part in each column.
-template <class Visit>
-void each_stretch(const Mask& mask, const Visit& visit) {
-  const int64_t height = mask.size.height;
-  for (const auto [begin, end] : mask.runs) {
-    for (int64_t x = begin / height; x * height < end; ++x)
-      visit(x, std::max<int64_t>(begin - x * height, 0), std::min(end - x * height, height));
-  }
-}
+// How much of the way from one probability to the next lies before it reaches a half.
+double crossing(double from, double to) { return (0.5 - from) / (to - from); }
 
 }  // namespace
 
@@ -89,6 +82,42 @@ Mask Mask::from_polygon(const Polygon& polygon, Size size) {
   return mask;
 }
 
+Mask Mask::from_grid(std::span<const float> probabilities, const Box& box, Size size) {
+  const auto side = static_cast<size_t>(std::lround(std::sqrt(probabilities.size())));
+  const auto cells = static_cast<double>(side);
+  Mask mask{size};
+  for (int x = first_pixel_from(box.x, size.width); x < first_pixel_from(box.right(), size.width);
+       ++x) {
+    const double across = std::clamp((x + 0.5 - box.x) / box.width * cells - 0.5, 0.0, cells - 1);
+    const auto left = static_cast<size_t>(across);
+    const auto value_at = [&](size_t row) {
+      const std::span<const float> line = probabilities.subspan(row * side, side);
+      return line[left] +
+             (line[std::min(left + 1, side - 1)] - line[left]) * (across - std::floor(across));
+    };
+    double top = box.y;
+    double above = value_at(0);
+    for (size_t row = 1; row < side; ++row) {
+      const double below = value_at(row);
+      if ((above >= 0.5) != (below >= 0.5)) {
+        const double y =
+            box.y + (static_cast<double>(row) - 0.5 + crossing(above, below)) / cells * box.height;
+        if (above >= 0.5) mask.append_between(x, top, y);
+        top = y;
+      }
+      above = below;
+    }
+    if (above >= 0.5) mask.append_between(x, top, box.bottom());
+  }
+  return mask;
+}
+
+void Mask::append_between(int x, double top, double bottom) {
+  const uint32_t column = static_cast<uint32_t>(x) * size.height;
+  append(column + first_pixel_from(top, size.height),
+         column + first_pixel_from(bottom, size.height));
+}
+
 void Mask::append(uint32_t begin, uint32_t end) {
   if (begin >= end) return;
   if (runs.empty() || begin > runs.back().end) runs.push_back({begin, end});
@@ -104,13 +133,10 @@ void Mask::unite(const Mask& other) {
 
 Mask Mask::placed(int left, int top, Size image) const {
   Mask moved{image};
-  each_stretch(*this, [&](int64_t x, int64_t first, int64_t last) {
-    if (x + left < 0 || x + left >= image.width) return;
-    const auto pixel = [&](int64_t y) {
-      return (x + left) * image.height + std::clamp<int64_t>(y + top, 0, image.height);
-    };
-    moved.append(pixel(first), pixel(last));
-  });
+  for (const auto [x, first, last] : stretches()) {
+    if (x + left >= 0 && x + left < image.width)
+      moved.append_between(x + left, 1.0 * first + top, 1.0 * last + top);
+  }
   return moved;
 }
 
@@ -125,6 +151,32 @@ std::vector<int64_t> Mask::lengths() const {
   return all;
 }
 
+std::vector<Mask::Stretch> Mask::stretches() const {
+  const int64_t height = size.height;
+  std::vector<Stretch> all;
+  all.reserve(runs.size());
+  for (const auto [begin, end] : runs) {
+    for (int64_t x = begin / height; x * height < end; ++x) {
+      all.push_back({static_cast<int32_t>(x),
+                     static_cast<int32_t>(std::max<int64_t>(begin - x * height, 0)),
+                     static_cast<int32_t>(std::min(end - x * height, height))});
+    }
+  }
+  return all;
+}
+
+double Mask::area_shared_with(const Mask& other) const {
+  if (empty() || other.empty() || runs.back().end <= other.runs[0].begin ||
+      other.runs.back().end <= runs[0].begin)
+    return 0;
+  int64_t sum = 0;
+  for (auto own = runs.begin(), rival = other.runs.begin();
+       own != runs.end() && rival != other.runs.end(); ++(own->end < rival->end ? own : rival))
+    sum += std::max<int64_t>(
+        int64_t{std::min(own->end, rival->end)} - std::max(own->begin, rival->begin), 0);
+  return static_cast<double>(sum);
+}
+
 double Mask::area() const {
   double sum = 0;
   for (const auto [begin, end] : runs) sum += end - begin;
@@ -133,12 +185,15 @@ double Mask::area() const {
 
 Box Mask::bounds() const {
   std::optional<Box> whole;
-  each_stretch(*this, [&](int64_t x, int64_t top, int64_t bottom) {
-    const Box part{static_cast<double>(x), static_cast<double>(top), 1,
-                   static_cast<double>(bottom - top)};
+  for (const auto [x, top, bottom] : stretches()) {
+    const Box part = Box::from_corners(x, top, x + 1, bottom);
     whole = enclosing(whole.value_or(part), part);
-  });
+  }
   return whole.value_or(Box());
+}
+
+int first_pixel_from(double place, int count) {
+  return place > 0 ? static_cast<int>(std::min<double>(std::ceil(place - 0.5), count)) : 0;
 }
 
 // Each character holds five bits of a signed number, low bits first, and a bit that says whether

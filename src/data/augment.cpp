@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <numbers>
+#include <numeric>
 #include <opencv2/core.hpp>
 #include <opencv2/imgcodecs.hpp>
 #include <opencv2/imgproc.hpp>
@@ -44,13 +45,24 @@ Placement choose_turn(const AugmentOptions& options, Random& random) {
   return placement;
 }
 
-void add_visible_objects(const Image& image, const Placement& placement, const cv::Rect2d& region,
-                         std::vector<Object>& objects) {
+void add_visible_objects(const Image& image, const Placement& placement, const cv::Rect& region,
+                         Size picture, std::vector<Object>& objects) {
   constexpr double kLeastVisibleShare = 0.2;
   for (Object object : image.objects) {
     const Box box = placement.placed(object.box, image.size);
-    object.box = intersection(box, {region.x, region.y, region.width, region.height});
+    object.box =
+        intersection(box, Box::from_corners(region.x, region.y, region.br().x, region.br().y));
     if (object.box.empty()) continue;
+    if (object.outline) {
+      Mask mask = placement.placed(*object.outline, image.size, picture)
+                      .placed(-region.x, -region.y, {region.width, region.height})
+                      .placed(region.x, region.y, picture);
+      // What is left of a cut object may be smaller than what is left of its box.
+      if (object.box.area() < 0.99 * box.area())
+        object.box = intersection(object.box, mask.bounds());
+      if (object.box.empty()) continue;
+      object.outline = Outline::of_mask(std::move(mask));
+    }
     // A sliver is neither a fair example nor background, so it is ignored as a crowd is.
     object.crowd = object.crowd || object.box.area() < kLeastVisibleShare * box.area();
     objects.push_back(object);
@@ -129,14 +141,43 @@ size_t Augmenter::partner_of(size_t position, Random& random) const {
   return image_at(std::max(position, kRecentImages) - 1 - random.below(kRecentImages));
 }
 
-Size Augmenter::size_at(size_t step) const {
-  constexpr int kStep = 32;
+Size Augmenter::shape_at(size_t position) const {
+  const Size placed = canvas_.placed_size(images_[image_at(position)].size);
+  return {rounded_up_side(placed.width), rounded_up_side(placed.height)};
+}
+
+// The pictures of a few batches are sorted by shape, and those batches are then shuffled.
+Lineup Augmenter::group_by_shape(size_t batch, size_t count) const {
+  constexpr size_t kMostBatches = 16;
+  // More than an epoch would bring an image together with itself.
+  const size_t batches = std::clamp<size_t>(images_.size() / count, 1, kMostBatches);
+  const size_t window = batch / batches;
+  std::vector<std::pair<double, size_t>> by_shape;
+  for (size_t position = window * batches * count; by_shape.size() < batches * count; ++position) {
+    const Size shape = shape_at(position);
+    by_shape.emplace_back(1.0 * shape.width / shape.height, position);
+  }
+  std::ranges::sort(by_shape);
+  const size_t group = random_.fork("groups").fork(window).shuffled(batch % batches, batches);
+  Lineup lineup;
+  for (const auto& [aspect, position] : std::span(by_shape).subspan(group * count, count)) {
+    const Size shape = shape_at(position);
+    lineup.positions.push_back(position);
+    lineup.size = {std::max(lineup.size.width, shape.width),
+                   std::max(lineup.size.height, shape.height)};
+  }
+  return lineup;
+}
+
+Lineup Augmenter::lineup(size_t batch, size_t count, size_t step) const {
+  Lineup lineup{std::vector<size_t>(count), canvas_.size};
+  std::iota(lineup.positions.begin(), lineup.positions.end(), batch * count);
+  if (canvas_.bounds) lineup = group_by_shape(batch, count);
   const double scale =
       1 + random_.fork("size").fork(step).uniform(-options_.multi_scale, options_.multi_scale);
-  const auto side = [&](int usual) {
-    return std::max(static_cast<int>(std::lround(usual * scale / kStep)), 1) * kStep;
-  };
-  return {side(canvas_.size.width), side(canvas_.size.height)};
+  for (int* side : {&lineup.size.width, &lineup.size.height})
+    *side = std::max(static_cast<int>(std::lround(*side * scale / kSizeStep)), 1) * kSizeStep;
+  return lineup;
 }
 
 Picture Augmenter::draw(size_t position, double progress, cv::Mat& pixels) {
@@ -182,14 +223,13 @@ void Augmenter::draw_part(size_t index, const cv::Rect& region, Random& random, 
   shares.reserve(image.objects.size());
   for (const Object& object : image.objects)
     shares.push_back(placement.placed(object.box, image.size));
-  const Size turned =
-      placement.is_transposed ? Size{image.size.height, image.size.width} : image.size;
+  const Size turned = placement.is_transposed ? image.size.turned() : image.size;
   const Size fitted = Canvas{size_of(pixels), canvas_.fit}.placed_size(turned);
   const cv::Rect2d room = region;
   placement.place =
       choose_place(options_, fitted, shares, {room.x, room.y, room.width, room.height}, random);
   placement.paint(cache_.pixels_of(index), region, pixels);
-  add_visible_objects(image, placement, region, picture.objects);
+  add_visible_objects(image, placement, region, size_of(pixels), picture.objects);
   picture.sources.push_back(index);
 }
 

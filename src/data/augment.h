@@ -38,6 +38,11 @@ struct Picture {
   std::vector<size_t> sources;  // The images that it is made of.
 };
 
+struct Lineup {
+  std::vector<size_t> positions;  // In the run's sequence of pictures.
+  Size size;
+};
+
 // Draws a run's pictures, in which epochs run on into each other. A picture depends only on the
 // seed and the arguments of `draw`.
 class Augmenter {
@@ -45,14 +50,17 @@ class Augmenter {
   Augmenter(std::span<const Image> images, const Canvas& canvas, const AugmentOptions& options,
             uint64_t seed, size_t cache_bytes);
 
-  // The size of a step's pictures.
-  Size size_at(size_t step) const;
+  // The batch with this number in the run. Where the canvas follows each image's shape, batches are
+  // of images with like shapes, and only as large as those need.
+  Lineup lineup(size_t batch, size_t count, size_t step) const;
   // Fills `pixels`, and returns what is on it. `progress` is the
   // share of the run that is done. Safe on any thread.
   Picture draw(size_t position, double progress, cv::Mat& pixels);
 
  private:
   size_t image_at(size_t position) const;
+  Size shape_at(size_t position) const;
+  Lineup group_by_shape(size_t batch, size_t count) const;
   // Of a recent image, which is likely to be decoded already.
   size_t partner_of(size_t position, Random& random) const;
   void draw_scene(size_t index, size_t position, double progress, Random& random, cv::Mat& pixels,

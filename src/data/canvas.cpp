@@ -65,21 +65,27 @@ void resize_as_onnx(const cv::Mat& image, cv::Mat& target) {
 
 }  // namespace
 
+int rounded_up_side(double pixels) {
+  return std::max(static_cast<int>(std::ceil(pixels / kSizeStep - 1e-6)), 1) * kSizeStep;
+}
+
 Size Canvas::placed_size(Size image) const {
   if (fit == Fit::stretch) return size;
+  const Size room = bounds && image.is_portrait() ? bounds->turned() : bounds.value_or(size);
   // In integers, so that an export can do exactly the same.
   const auto side = [](int64_t own, int64_t other, int64_t own_room, int64_t other_room) {
     return static_cast<int>(
         std::clamp<int64_t>((own * other_room + other / 2) / other, 1, own_room));
   };
-  return {side(image.width, image.height, size.width, size.height),
-          side(image.height, image.width, size.height, size.width)};
+  return {side(image.width, image.height, room.width, room.height),
+          side(image.height, image.width, room.height, room.width)};
 }
 
 void Canvas::draw(const cv::Mat& image, cv::Mat& pixels) const {
+  const Size whole = size_for(size_of(image));
   const Size placed = placed_size(size_of(image));
-  pixels.create(size.height, size.width, CV_8UC3);
-  if (placed != size) pixels = cv::Scalar::all(kGrey);
+  pixels.create(whole.height, whole.width, CV_8UC3);
+  if (placed != whole) pixels = cv::Scalar::all(kGrey);
   cv::Mat target = pixels(cv::Rect(0, 0, placed.width, placed.height));
   resize_as_onnx(image, target);
 }

@@ -2,10 +2,15 @@
 
 #include <array>
 #include <opencv2/core/mat.hpp>
+#include <optional>
 
 #include "core/box.h"
 
 namespace boxwright {
+
+// A canvas's sides are multiples of this, the stride of a backbone's last map.
+constexpr int kSizeStep = 32;
+int rounded_up_side(double pixels);
 
 // The fixed-size picture that a network sees, and how an image is put on it. This is the one
 // definition of preprocessing; a model file stores it.
@@ -17,10 +22,14 @@ struct Canvas {
 
   Size size;
   Fit fit = Fit::letterbox;
+  // If given, a letterbox fits a landscape image within these, and not within its whole size. For a
+  // portrait image, the bounds and the size are both turned.
+  std::optional<Size> bounds;
 
-  // The size that an image takes up.
+  // The size of an image's canvas, and the size that the image takes up on it.
+  Size size_for(Size image) const { return bounds && image.is_portrait() ? size.turned() : size; }
   Size placed_size(Size image) const;
-  // Resizes bilinearly, as ONNX's Resize does, into 8-bit RGB of this size.
+  // Resizes bilinearly, as ONNX's Resize does, into 8-bit RGB.
   void draw(const cv::Mat& image, cv::Mat& pixels) const;
   // From the canvas's pixels to the image's, clipped to it.
   Box to_image(const Box& box, Size image) const;

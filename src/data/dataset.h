@@ -7,7 +7,7 @@
 #include <vector>
 
 #include <memory>
-#include "core/box.h"
+#include "core/mask.h"
 
 namespace boxwright {
 
@@ -45,6 +45,14 @@ struct Image {
 
 using Images = std::vector<Image>;
 
+// Crowds aside.
+inline bool has_outlines(const Images& images) {
+  return std::ranges::any_of(images, [](const Image& image) {
+    return std::ranges::any_of(image.objects,
+                               [](const Object& one) { return one.outline && !one.crowd; });
+  });
+}
+
 // Names of splits. `all` holds the images that the data set assigns to none.
 constexpr const char* kTrain = "train";
 constexpr const char* kVal = "val";
@@ -66,6 +74,10 @@ struct Detection {
   Box box;
   double score = 0;
   int label = 0;
+  Mask mask;             // Of no size, unless the model has masks.
+  double mask_area = 0;  // It decides small, medium or large when masks are scored.
+
+  bool has_mask() const { return mask.size.width > 0; }
 };
 
 // What a model says of one image: a detector's detections, or each class's probability.

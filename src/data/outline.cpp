@@ -29,6 +29,13 @@ Outline turned_in(const Box& box, double angle, Polygon points) {
 
 }  // namespace
 
+Patch Patch::cropped() const {
+  const Box box = mask.bounds();
+  const cv::Rect part = cv::Rect2d(box.x, box.y, box.width, box.height);
+  return {mask.placed(-part.x, -part.y, {part.width, part.height}), /*is_whole=*/false,
+          left + part.x, top + part.y};
+}
+
 Outline Outline::of_box(const Box& box, double angle) {
   return turned_in(box, angle, {-1, -1, 1, -1, 1, 1, -1, 1});
 }
@@ -53,6 +60,10 @@ Outline Outline::of_ellipse(const Box& box, double angle) {
 Outline Outline::of_patch(const Mask& mask, double left, double top) {
   const auto pixel = [](double value) { return static_cast<int>(std::clamp(value, -1e9, 1e9)); };
   return {{}, {{mask, /*is_whole=*/false, pixel(left), pixel(top)}}};
+}
+
+std::shared_ptr<const Outline> Outline::of_mask(Mask mask) {
+  return std::make_shared<const Outline>(Outline{{}, {{std::move(mask)}}});
 }
 
 void Outline::add(const Outline& other) {
@@ -82,12 +93,13 @@ std::vector<Polygon> Outline::as_polygons() const {
   std::vector<Polygon> all = polygons;
   for (const Patch& patch : patches) {
     // Contours pass through pixels' centres. Those of the pixels' corners pass along their edges.
+    if (patch.mask.empty()) continue;
+    const auto [part, is_whole, left, top] = patch.cropped();
     cv::Mat corners;
-    cv::copyMakeBorder(pixels_of(patch.mask), corners, 0, 1, 0, 1, cv::BORDER_CONSTANT, 0);
+    cv::copyMakeBorder(pixels_of(part), corners, 0, 1, 0, 1, cv::BORDER_CONSTANT, 0);
     cv::dilate(corners, corners, cv::Mat::ones(2, 2, CV_8U), {1, 1});
     std::vector<std::vector<cv::Point>> contours;
-    cv::findContours(corners, contours, cv::RETR_EXTERNAL, cv::CHAIN_APPROX_SIMPLE,
-                     {patch.left, patch.top});
+    cv::findContours(corners, contours, cv::RETR_EXTERNAL, cv::CHAIN_APPROX_SIMPLE, {left, top});
     for (const auto& contour : contours) {
       Polygon& polygon = all.emplace_back();
       for (const cv::Point& at : contour) polygon.insert(polygon.end(), {1.0 * at.x, 1.0 * at.y});

@@ -13,6 +13,9 @@ struct Patch {
   bool is_whole = true;
   int left = 0;
   int top = 0;
+
+  // The same pixels, in a mask no larger than they need.
+  Patch cropped() const;
 };
 
 // An object's shape, in the form in which it was labelled: the union of these, in image pixels.
@@ -24,6 +27,7 @@ struct Outline {
   static Outline of_box(const Box& box, double angle = 0);
   static Outline of_ellipse(const Box& box, double angle = 0);
   static Outline of_patch(const Mask& mask, double left, double top);
+  static std::shared_ptr<const Outline> of_mask(Mask mask);
 
   void add(const Outline& other);
   Box bounds() const;

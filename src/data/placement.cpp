@@ -5,6 +5,7 @@
 #include <opencv2/imgproc.hpp>
 
 #include <algorithm>
+#include <ranges>
 #include "data/canvas.h"
 
 namespace boxwright {
@@ -32,7 +33,48 @@ Stretch snap(double& start, double& length, int pixels, bool mirrors, cv::Range 
   return {mirrors ? cv::Range(pixels - last, pixels - first) : cv::Range(first, last), to};
 }
 
+// Stretches a mask over a box of the picture. Each pixel takes the nearest one's value.
+Mask resized(const Mask& mask, const Box& box, const Placement& placement, Size picture) {
+  const std::vector<Mask::Stretch> stretches = mask.stretches();
+  const auto [width, height] = mask.size;
+  const auto y_of = [&](int row) { return box.y + box.height * row / height; };
+  Mask result{picture};
+  for (int x = first_pixel_from(box.x, picture.width);
+       x < first_pixel_from(box.right(), picture.width); ++x) {
+    const int column = std::min(static_cast<int>((x + 0.5 - box.x) / box.width * width), width - 1);
+    const auto found = std::ranges::equal_range(
+        stretches, placement.mirrors_x ? width - 1 - column : column, {}, &Mask::Stretch::x);
+    if (placement.mirrors_y) {
+      for (const Mask::Stretch& one : std::views::reverse(found))
+        result.append_between(x, y_of(height - one.bottom), y_of(height - one.top));
+    } else {
+      for (const Mask::Stretch& one : found)
+        result.append_between(x, y_of(one.top), y_of(one.bottom));
+    }
+  }
+  return result;
+}
+
 }  // namespace
+
+Mask Placement::placed(const Outline& outline, Size image, Size picture) const {
+  Mask whole{picture};
+  for (Polygon polygon : outline.polygons) {
+    for (size_t i = 0; i + 1 < polygon.size(); i += 2) {
+      const Box point = placed({polygon[i], polygon[i + 1], 0, 0}, image);
+      std::tie(polygon[i], polygon[i + 1]) = std::pair(point.x, point.y);
+    }
+    whole.unite(Mask::from_polygon(polygon, picture));
+  }
+  for (const Patch& patch : outline.patches) {
+    if (patch.mask.empty()) continue;
+    const auto [part, is_whole, left, top] = patch.cropped();
+    const Box box = Box::from_corners(left, top, left + part.size.width, top + part.size.height);
+    whole.unite(resized(is_transposed ? mask_of(pixels_of(part).t()) : part, placed(box, image),
+                        *this, picture));
+  }
+  return whole;
+}
 
 Box Placement::placed(const Box& box, Size image) const {
   Box share = box.scaled(1.0 / image.width, 1.0 / image.height);

@@ -2,7 +2,7 @@
 
 #include <opencv2/core/mat.hpp>
 
-#include "core/box.h"
+#include "data/outline.h"
 
 namespace boxwright {
 
@@ -15,6 +15,8 @@ struct Placement {
 
   // From an image's pixels to the picture's.
   Box placed(const Box& box, Size image) const;
+  // Polygons are filled only once they are in place, and runs stay runs.
+  Mask placed(const Outline& outline, Size image, Size picture) const;
 
   // Fills a region of the picture with the image and grey. `place` moves by up to a pixel, so that
   // whole pixels are resized, which is several times faster than warping.

@@ -206,6 +206,11 @@ Source& Source::with_outlines() {
   return *this;
 }
 
+Source Source::for_val() const {
+  Source other(options_.for_val());
+  return parts_[0].location.needs_outlines ? other.with_outlines() : other;
+}
+
 Dataset Source::read(Problems& problems) const {
   std::vector<Dataset> all;
   all.reserve(parts_.size());

@@ -34,6 +34,9 @@ class Source {
   // Makes `read` give outlines too, which can take several times as long.
   Source& with_outlines();
 
+  // The separate validation set, to be read in the same way.
+  Source for_val() const;
+
   // Merges them by class name. Throws if anything is wrong that cannot be put right.
   // With labels only, a COCO file is taken as written, and its images need not exist.
   Dataset read() const;

@@ -11,6 +11,7 @@
 #include "data/classes.h"
 #include "data/image_checks.h"
 #include "data/inspection.h"
+#include "data/outline.h"
 
 namespace boxwright {
 namespace {
@@ -77,12 +78,13 @@ void keep_trained_classes(TrainingData& data, const std::vector<Class>& all) {
   relabel(data.train, data.task, all, data.classes);
 }
 
-void take_validation_images(TrainingData& data, Dataset dataset, const DataOptions& options) {
+void take_validation_images(TrainingData& data, Dataset dataset, const Source& source,
+                            const DataOptions& options) {
   if (options.val.empty()) {
     data.val = take(dataset, kVal);
   } else {
     std::vector<std::string> names = std::move(dataset.names_as_read);
-    dataset = Source(options.for_val()).read();
+    dataset = source.for_val().read();
     std::ranges::copy(dataset.names_as_read, std::back_inserter(names));
     ClassEdits(options.rename, options.drop).check(names);
     if (dataset.task != data.task ||
@@ -130,6 +132,7 @@ void add_identity(Settings& identity, const std::string& split, const Images& im
       const Box& box = object.box;
       text += std::format(" {} {} {} {} {} {}", box.x, box.y, box.width, box.height, object.label,
                           object.crowd);
+      if (object.outline) text += compress_lengths(object.outline->mask(image.size).lengths());
     }
     labels = hash_bytes(text);
   }
@@ -173,7 +176,7 @@ TrainingData read_training_data(const Source& source, const DataOptions& options
   check_crowds(data.train, dataset.classes);
   keep_trained_classes(data, dataset.classes);
   keep_apart(data.train, take(dataset, kTest), kTest);
-  take_validation_images(data, std::move(dataset), options);
+  take_validation_images(data, std::move(dataset), source, options);
   if (data.val.empty() || !keep_apart(data.train, data.val, kVal)) {
     hold_out(data, options);
   } else if (options.holdout != DataOptions().holdout) {

@@ -1,19 +1,22 @@
 #include "engine/batches.h"
 
+#include "data/outline.h"
+
 namespace boxwright {
 namespace {
 
-ops::LabelledBoxes pad_boxes(std::span<const std::vector<Object>> images, bool crowds) {
+ops::LabelledBoxes pad_boxes(std::span<const Truth> images, bool crowds) {
   const auto is_wanted = [crowds](const Object& object) { return object.crowd == crowds; };
   std::vector<int64_t> counts;
-  for (const auto& objects : images) counts.push_back(std::ranges::count_if(objects, is_wanted));
+  for (const Truth& image : images)
+    counts.push_back(std::ranges::count_if(image.objects, is_wanted));
   const int64_t rows = std::max<int64_t>(std::ranges::max(counts), 1);
   ops::LabelledBoxes padded{at::zeros({std::ssize(images), rows, 4}),
                             at::zeros({std::ssize(images), rows}, at::kLong), at::tensor(counts)};
   for (int64_t image = 0; image < std::ssize(images); ++image) {
     float* corner = padded.boxes.data_ptr<float>() + image * rows * 4;
     int64_t* label = padded.labels.data_ptr<int64_t>() + image * rows;
-    for (const Object& object : images[image]) {
+    for (const Object& object : images[image].objects) {
       if (!is_wanted(object)) continue;
       const Box& box = object.box;
       for (const double value : {box.x, box.y, box.right(), box.bottom()})
@@ -24,6 +27,24 @@ ops::LabelledBoxes pad_boxes(std::span<const std::vector<Object>> images, bool c
   return padded;
 }
 
+ops::ObjectMasks gather_masks(std::span<const Truth> images, const at::Tensor& labels, Size size) {
+  ops::ObjectMasks masks{{}, at::zeros_like(labels), at::zeros_like(labels), 0, size};
+  std::vector<Mask::Stretch> all(1);
+  for (int64_t image = 0; image < std::ssize(images); ++image) {
+    for (int64_t row = 0; const Object& object : images[image].objects) {
+      if (object.crowd) continue;
+      const auto own =
+          object.outline ? object.outline->mask(size).stretches() : std::vector<Mask::Stretch>();
+      masks.firsts.accessor<int64_t, 2>()[image][row] = std::ssize(all);
+      masks.counts.accessor<int64_t, 2>()[image][row++] = std::ssize(own);
+      masks.most = std::max<int64_t>(masks.most, std::ssize(own));
+      all.insert(all.end(), own.begin(), own.end());
+    }
+  }
+  masks.stretches = at::from_blob(all.data(), {std::ssize(all), 3}, at::kInt).clone();
+  return masks;
+}
+
 }  // namespace
 
 cv::Mat pixels_in(const at::Tensor& image) {
@@ -31,17 +52,25 @@ cv::Mat pixels_in(const at::Tensor& image) {
           image.data_ptr()};
 }
 
-Targets make_targets(std::span<const std::vector<Object>> objects,
-                     std::span<const int64_t> labels) {
-  return {pad_boxes(objects, false), pad_boxes(objects, true),
-          at::tensor(at::IntArrayRef(labels.data(), labels.size()))};
+Batch make_batch(const at::Tensor& pictures, std::span<const Truth> truths) {
+  std::vector<int64_t> labels;
+  std::vector<int64_t> seeds;
+  for (const Truth& truth : truths) {
+    labels.push_back(truth.label);
+    seeds.push_back(static_cast<uint32_t>(Random(truth.random).bits()));
+  }
+  Batch batch{pictures,
+              {pad_boxes(truths, false), pad_boxes(truths, true), at::tensor(labels)},
+              at::tensor(seeds)};
+  batch.targets.masks = gather_masks(truths, batch.targets.objects.labels, batch.size());
+  return batch;
 }
 
 TrainingBatches::TrainingBatches(const Images& images, const RunOptions& options, const Plan& plan,
                                  int64_t first_step, int threads)
     : images_(images),
       plan_(plan),
-
+      random_(Random(options.train.seed).fork("model")),
       augmenter_(images, plan.canvas, options.augment, options.train.seed,
                  static_cast<size_t>(options.data.cache_mb) << 20U),
       prefetcher_(threads, [this, planned = first_step]() mutable -> Prefetcher<StepData>::Task {
@@ -54,21 +83,20 @@ TrainingBatches::TrainingBatches(const Images& images, const RunOptions& options
       }) {}
 
 void TrainingBatches::add_part(size_t step, StepData& data) {
-  const auto [width, height] = augmenter_.size_at(step);
   const int count = plan_.batch / plan_.parts;
-  const at::Tensor pictures = at::empty({count, height, width, 3}, at::kByte);
+  const auto [positions, size] =
+      augmenter_.lineup(step * plan_.parts + data.parts.size(), count, step);
+  const at::Tensor pictures = at::empty({count, size.height, size.width, 3}, at::kByte);
   const double progress = static_cast<double>(step) / static_cast<double>(plan_.steps);
-  std::vector<std::vector<Object>> objects;
-  std::vector<int64_t> labels;
-  for (int slot = 0; slot < count; ++slot) {
-    const size_t position = step * plan_.batch + data.parts.size() * count + slot;
-    cv::Mat pixels = pixels_in(pictures[slot]);
+  std::vector<Truth> truths;
+  for (const size_t position : positions) {
+    cv::Mat pixels = pixels_in(pictures[std::ssize(truths)]);
     Picture picture = augmenter_.draw(position, progress, pixels);
     std::ranges::copy(picture.sources, std::back_inserter(data.images));
-    objects.push_back(std::move(picture.objects));
-    labels.push_back(images_[picture.sources[0]].label);
+    truths.push_back(
+        {std::move(picture.objects), images_[picture.sources[0]].label, random_.fork(position)});
   }
-  data.parts.push_back({pictures, make_targets(objects, labels)});
+  data.parts.push_back(make_batch(pictures, truths));
 }
 
 }  // namespace boxwright

@@ -8,7 +8,14 @@ namespace boxwright {
 // Pixels that lie in a uint8 tensor of [H, W, 3].
 cv::Mat pixels_in(const at::Tensor& image);
 
-Targets make_targets(std::span<const std::vector<Object>> objects, std::span<const int64_t> labels);
+// What one picture of a batch shows, in its own pixels.
+struct Truth {
+  std::vector<Object> objects;
+  int64_t label = 0;
+  Random random{0};  // For the model's own choices.
+};
+
+Batch make_batch(const at::Tensor& pictures, std::span<const Truth> truths);
 
 struct StepData {
   std::vector<Batch> parts;
@@ -28,7 +35,7 @@ class TrainingBatches {
 
   const Images& images_;
   Plan plan_;
-
+  Random random_;
   Augmenter augmenter_;
   Prefetcher<StepData> prefetcher_;
 };

@@ -6,29 +6,32 @@
 #include "core/log.h"
 #include "core/stopwatch.h"
 #include "core/text.h"
+#include "data/outline.h"
 #include "engine/batches.h"
 #include "engine/learner.h"
 
 namespace boxwright {
 namespace {
 
-Batch generate_batch(int images, int size, int classes) {
+Batch generate_batch(int images, int size, int classes, bool with_masks) {
   constexpr int kObjectsPerImage = 8;  // About COCO's mean.
   Random random(0);
   const at::Tensor pixels = at::empty({images, size, size, 3}, at::kByte);
   for (uint8_t& level : std::span(pixels.data_ptr<uint8_t>(), pixels.numel()))
     level = random.below(256);
-  std::vector<std::vector<Object>> objects(images);
-  std::vector<int64_t> labels;
-  for (std::vector<Object>& in_image : objects) {
-    labels.push_back(static_cast<int64_t>(random.below(classes)));
+  std::vector<Truth> truths(images);
+  for (Truth& truth : truths) {
+    truth.label = static_cast<int64_t>(random.below(classes));
+    truth.random = random;
     for (int i = 0; i < kObjectsPerImage; ++i) {
       const Box share{random.uniform(0, 0.5), random.uniform(0, 0.5), random.uniform(0.05, 0.5),
                       random.uniform(0.05, 0.5)};
-      in_image.push_back({share.scaled(size, size), 0, static_cast<int>(random.below(classes))});
+      Object& object = truth.objects.emplace_back(
+          Object{share.scaled(size, size), 0, static_cast<int>(random.below(classes))});
+      if (with_masks) object.outline = std::make_shared<Outline>(Outline::of_ellipse(object.box));
     }
   }
-  return {pixels, make_targets(objects, labels)};
+  return make_batch(pixels, truths);
 }
 
 double peak_megabytes() {
@@ -49,7 +52,7 @@ BenchmarkResult run_benchmark(RunOptions options, int classes, const Runtime& ru
   resolve_optimizer(options, images);
   const Network network(options.model, classes, options.train.seed);
   Learner learner(network, options.optimizer, runtime.precision);
-  const Batch batch = generate_batch(images, size, classes);
+  const Batch batch = generate_batch(images, size, classes, options.model.has_masks());
 
   std::vector<double> seconds;
   Laps laps;

@@ -36,9 +36,12 @@ Evaluation evaluate(const ModelInfo& info, const Images& images,
                     std::span<const Prediction> predictions) {
   if (info.task() == Task::classification)
     return evaluate_labels(images, predictions, info.classes);
-  return evaluate_boxes(
-      images, predictions, info.classes,
-      is_too_crowded_for_coco(images) ? std::numeric_limits<int>::max() : kCocoDetectionLimit);
+  const int limit =
+      is_too_crowded_for_coco(images) ? std::numeric_limits<int>::max() : kCocoDetectionLimit;
+  Evaluation evaluation = evaluate_boxes(images, predictions, info.classes, limit);
+  if (info.options.has_masks() && has_outlines(images))
+    evaluation.mask = evaluate_masks(images, predictions, info.classes, limit);
+  return evaluation;
 }
 
 }  // namespace boxwright

@@ -38,7 +38,7 @@ struct EvaluationEvent {
   bool is_best = false;
 
   double score() const {
-    return evaluation.figures.empty() ? -1 : evaluation.figures[0].value.value_or(0);
+    return evaluation.figures.empty() ? -1 : evaluation.decisive().figures[0].value.value_or(0);
   }
 };
 

@@ -36,6 +36,8 @@ ModelInfo from_metadata(Metadata& metadata, const fs::path& file) {
   info.canvas = {
       {preprocessing.at("width"), preprocessing.at("height")},
       preprocessing.at("fit") == "letterbox" ? Canvas::Fit::letterbox : Canvas::Fit::stretch};
+  if (preprocessing.contains("long_side"))
+    info.canvas.bounds = {preprocessing.at("long_side"), preprocessing.at("short_side")};
   if (const json threshold = part("threshold"); !threshold.is_null())
     info.threshold = threshold.get<double>();
   const json holdout = part("holdout");
@@ -53,13 +55,14 @@ ModelInfo from_metadata(Metadata& metadata, const fs::path& file) {
 Metadata to_metadata(const ModelInfo& info) {
   json classes = json::array();
   for (const Class& item : info.classes) classes.push_back({{"id", item.id}, {"name", item.name}});
-  const json preprocessing{
-      {"width", info.canvas.size.width},
-      {"height", info.canvas.size.height},
-      {"fit", info.canvas.fit == Canvas::Fit::letterbox ? "letterbox" : "stretch"},
-      {"padding", Canvas::kGrey},
-      {"mean", info.options.backbone.mean()},
-      {"deviation", info.options.backbone.deviation()}};
+  json preprocessing{{"width", info.canvas.size.width},
+                     {"height", info.canvas.size.height},
+                     {"fit", info.canvas.fit == Canvas::Fit::letterbox ? "letterbox" : "stretch"},
+                     {"padding", Canvas::kGrey},
+                     {"mean", info.options.backbone.mean()},
+                     {"deviation", info.options.backbone.deviation()}};
+  if (const auto& bounds = info.canvas.bounds)
+    preprocessing.update({{"long_side", bounds->width}, {"short_side", bounds->height}});
   return {{"format", kFormatName},
           {"format_version", std::to_string(kFormatVersion)},
           {"options", options_to_json(info.options).dump()},

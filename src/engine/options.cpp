@@ -6,10 +6,22 @@
 namespace boxwright {
 
 void InputOptions::describe(Schema& schema) {
-  schema.field("size", size, "The longer side of the network's input, in pixels")
-      .multiple_of(stride_of(kCoarsestLevel))
+  schema
+      .field(
+          "size", size,
+          "The longer side of the network's input, in pixels; a multiple of 32 unless there is a "
+          "short side")
       .between(32, 4096);
-  schema.field("aspect", aspect, "The input's width over its height").between(0.05, 20);
+  Field& shape =
+      schema.field("aspect", aspect, "The input's width over its height").between(0.05, 20);
+  if (task != Task::detection) return;
+  const Field& side =
+      schema
+          .field("short_side", short_side,
+                 "If not 0, images are scaled to this shorter side, as far as the size allows, and "
+                 "batches are grouped by shape")
+          .between(0, 4096);
+  shape.only_with(side, {"0"});
 }
 
 void TrainOptions::describe(Schema& schema) {
@@ -36,12 +48,18 @@ void ReportOptions::describe(Schema& schema) {
 
 RunOptions::RunOptions(const Settings& settings, Task default_task)
     : model(settings, default_task) {
-  augment.task = model.task();
+  input.task = augment.task = model.task();
   apply_settings(model.preset().settings, *this);
   apply_settings(settings, *this);
   model.name = model.preset().name;
   if (schedule.kind == ScheduleOptions::Kind::exponential && schedule.final_share == 0)
     throw InputError("An exponential schedule never reaches 0. Raise schedule.final_share.");
+  if (input.size && *input.size % kSizeStep != 0 && input.short_side == 0)
+    throw InputError(
+        "{}: input.size is {}, but must be a multiple of {} unless input.short_side is given.",
+        find_setting(settings, "input.size")->origin, *input.size, kSizeStep);
+  if (input.short_side > input.size.value_or(INT_MAX))
+    throw InputError("input.short_side is above input.size, which is the longer side. Lower it.");
   if (augment.jitter_low > augment.jitter_high)
     throw InputError("augment.jitter_low is above augment.jitter_high. Lower it.");
   if (train.epochs && train.steps) {

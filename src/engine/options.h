@@ -11,7 +11,9 @@
 namespace boxwright {
 
 struct InputOptions {
+  Task task = Task::detection;
   std::optional<int> size;
+  int short_side = 0;
   std::optional<double> aspect;
 
   void describe(Schema& schema);

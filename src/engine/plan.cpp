@@ -8,15 +8,9 @@
 namespace boxwright {
 namespace {
 
-constexpr int kSizeStep = stride_of(kCoarsestLevel);
-
 template <class Number>
 Number settle(std::optional<Number>& option, std::type_identity_t<Number> otherwise) {
   return *(option = option.value_or(otherwise));
-}
-
-int rounded_up_side(double pixels) {
-  return std::max(static_cast<int>(std::ceil(pixels / kSizeStep - 1e-6)), 1) * kSizeStep;
 }
 
 double quantile(std::vector<double> values, double share) {
@@ -69,6 +63,12 @@ int suitable_epochs(Task task, double images, int batch) {
 Canvas make_canvas(InputOptions& input, Task task, const Images& images) {
   constexpr int kClassifierSize = 224;
   const bool detects = task == Task::detection;
+  if (input.short_side > 0) {
+    const int size = settle(input.size, std::min(input.short_side * 5 / 3, 4096));
+    return {{rounded_up_side(size), rounded_up_side(input.short_side)},
+            Canvas::Fit::letterbox,
+            Size{size, input.short_side}};
+  }
   const int size = settle(input.size, detects ? suitable_detection_size(images) : kClassifierSize);
   const double aspect = settle(input.aspect, detects ? suitable_aspect(images) : 1);
   return {{rounded_up_side(size * std::min(aspect, 1.0)),

@@ -11,8 +11,8 @@ class NativePredictor : public CanvasPredictor {
       : CanvasPredictor(model.info), model_(model.network.model), precision_(precision) {}
 
  private:
-  Decoded run(const at::Tensor& canvases, std::span<Subject* const> /*batch*/) const override {
-    return model_->decode(model_->forward({canvases, {}}, {false, precision_}));
+  Decoded run(const Batch& batch, std::span<Subject* const> /*subjects*/) const override {
+    return model_->decode(model_->forward(batch, {false, precision_}));
   }
 
   std::shared_ptr<const Model> model_;
@@ -28,15 +28,27 @@ cv::Mat CanvasPredictor::prepare(const cv::Mat& image) const {
 }
 
 void CanvasPredictor::predict(std::span<Subject* const> batch) const {
+  std::map<int, std::vector<Subject*>> by_width;
+  for (Subject* subject : batch) by_width[subject->prepared.cols].push_back(subject);
+  for (const auto& [width, alike] : by_width) predict_alike(alike);
+}
+
+void CanvasPredictor::predict_alike(std::span<Subject* const> subjects) const {
   const c10::InferenceMode inference;
-  const auto [width, height] = info.canvas.size;
-  const at::Tensor canvases = at::empty({std::ssize(batch), height, width, 3}, at::kByte);
-  for (int64_t i = 0; i < std::ssize(batch); ++i) batch[i]->prepared.copyTo(pixels_in(canvases[i]));
-  const Decoded decoded = run(canvases, batch);
-  for (int64_t i = 0; i < std::ssize(batch); ++i) {
-    Prediction& prediction = batch[i]->prediction;
+  const int64_t count = std::ssize(subjects);
+  const auto [width, height] = info.canvas.size_for(subjects[0]->size);
+  const Batch batch{.images = at::empty({count, height, width, 3}, at::kByte),
+                    .placed = at::empty({count, 2})};
+  for (int64_t i = 0; i < count; ++i) {
+    subjects[i]->prepared.copyTo(pixels_in(batch.images[i]));
+    const Size placed = info.canvas.placed_size(subjects[i]->size);
+    batch.placed[i].copy_(at::tensor({placed.width, placed.height}));
+  }
+  const Decoded decoded = run(batch, subjects);
+  for (int64_t i = 0; i < count; ++i) {
+    Prediction& prediction = subjects[i]->prediction;
     if (info.task() == Task::detection) {
-      prediction.detections = detections_of(decoded.detections, i, info.canvas, batch[i]->size);
+      prediction.detections = detections_of(decoded, i, info.canvas, subjects[i]->size);
     } else {
       prediction.probabilities = row_of(decoded.probabilities, i);
     }
@@ -48,8 +60,9 @@ std::unique_ptr<Predictor> make_native_predictor(const TrainedModel& model,
   return std::make_unique<NativePredictor>(model, precision);
 }
 
-std::vector<Detection> detections_of(const ops::Kept& kept, int64_t image, const Canvas& canvas,
+std::vector<Detection> detections_of(const Decoded& decoded, int64_t image, const Canvas& canvas,
                                      Size size) {
+  const ops::Kept& kept = decoded.detections;
   const auto boxes = kept.objects.boxes.accessor<float, 3>()[image];
   const auto labels = kept.objects.labels.accessor<int64_t, 2>()[image];
   const auto scores = kept.scores.accessor<float, 2>()[image];
@@ -57,9 +70,18 @@ std::vector<Detection> detections_of(const ops::Kept& kept, int64_t image, const
   for (int64_t i = 0; i < kept.objects.counts.accessor<int64_t, 1>()[image]; ++i) {
     const Box box = canvas.to_image(
         Box::from_corners(boxes[i][0], boxes[i][1], boxes[i][2], boxes[i][3]), size);
-    if (!box.empty()) detections.push_back({box, scores[i], static_cast<int>(labels[i])});
+    if (box.empty()) continue;
+    detections.push_back({box, scores[i], static_cast<int>(labels[i])});
+    if (decoded.masks.defined()) add_mask(detections.back(), decoded.masks[image][i], size);
   }
   return detections;
+}
+
+void add_mask(Detection& detection, const at::Tensor& probabilities, Size size) {
+  const at::Tensor grid = probabilities.contiguous();
+  detection.mask =
+      Mask::from_grid(std::span(grid.const_data_ptr<float>(), grid.numel()), detection.box, size);
+  detection.mask_area = detection.mask.area();
 }
 
 std::vector<float> row_of(const at::Tensor& probabilities, int64_t image) {

@@ -39,16 +39,18 @@ class CanvasPredictor : public Predictor {
   void predict(std::span<Subject* const> batch) const override;
 
  private:
-  // Takes uint8 RGB [B, H, W, 3].
-  virtual Decoded run(const at::Tensor& canvases, std::span<Subject* const> batch) const = 0;
+  void predict_alike(std::span<Subject* const> subjects) const;
+  virtual Decoded run(const Batch& batch, std::span<Subject* const> subjects) const = 0;
 };
 
 std::unique_ptr<Predictor> make_native_predictor(const TrainedModel& model,
                                                  at::ScalarType precision);
 
 // One image's part of a batch's results.
-std::vector<Detection> detections_of(const ops::Kept& kept, int64_t image, const Canvas& canvas,
+std::vector<Detection> detections_of(const Decoded& decoded, int64_t image, const Canvas& canvas,
                                      Size size);
+// Gives it the mask whose probabilities [S, S] span its box.
+void add_mask(Detection& detection, const at::Tensor& probabilities, Size size);
 std::vector<float> row_of(const at::Tensor& probabilities, int64_t image);
 
 }  // namespace boxwright

@@ -16,14 +16,26 @@ void copy_values(const Parameters& from, const Parameters& to) {
 
 }  // namespace
 
+template <class Value>
+void to_json(Value& value, const Mask& mask) {
+  value = {mask.size.width, mask.size.height, compress_lengths(mask.lengths())};
+}
+
+template <class Value>
+void from_json(const Value& value, Mask& mask) {
+  const auto lengths = decompress_lengths(value.at(2).template get<std::string>());
+  mask = Mask::from_lengths({value.at(0), value.at(1)}, lengths.value()).value_or(Mask());
+}
+
 // These names are stored in checkpoints. A field that an older one lacks takes its default.
 #define BOXWRIGHT_STORED NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT
 BOXWRIGHT_STORED(Box, x, y, width, height)
 BOXWRIGHT_STORED(Figure, name, value, reason)
 BOXWRIGHT_STORED(ClassFigures, name, examples, figures, precisions)
 BOXWRIGHT_STORED(OperatingPoint, threshold, precision, recall)
-BOXWRIGHT_STORED(Evaluation, figures, per_class, best_f1, operating_points)
-BOXWRIGHT_STORED(Pairing, truth, predicted, truth_box, predicted_box, score)
+BOXWRIGHT_STORED(Scores, figures, per_class)
+BOXWRIGHT_STORED(Evaluation, figures, per_class, mask, best_f1, operating_points)
+BOXWRIGHT_STORED(Pairing, truth, predicted, truth_box, predicted_box, score, predicted_mask)
 BOXWRIGHT_STORED(ImagePairings, image, pairings)
 BOXWRIGHT_STORED(Diagnosis, confusion, worst)
 BOXWRIGHT_STORED(Progress, step, steps, epoch, seconds, images_per_second)

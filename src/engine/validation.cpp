@@ -1,7 +1,7 @@
 #include "engine/validation.h"
 
 #include "core/stop_signal.h"
-
+#include "data/placement.h"
 #include "engine/batches.h"
 #include "engine/evaluate.h"
 
@@ -22,27 +22,30 @@ class ValidatingPredictor : public CanvasPredictor {
         losses_(losses) {}
 
  private:
-  Decoded run(const at::Tensor& canvases, std::span<Subject* const> batch) const override {
+  Decoded run(const Batch& given, std::span<Subject* const> subjects) const override {
     if (stop_is_requested()) throw Stopped();
-    const NamedTensors outputs = model_.forward({canvases, {}}, {false, precision_});
-    for (const auto& [name, term] : model_.loss(outputs, targets_of(batch))) {
-      for (const Subject* subject : batch) losses_[subject->index][name] = term.item<double>();
+    std::vector<Truth> truths;
+    for (const Subject* subject : subjects) truths.push_back(truth_of(subject->index));
+    Batch batch = make_batch(given.images, truths);
+    batch.placed = given.placed;
+    const NamedTensors outputs = model_.forward(batch, {false, precision_});
+    for (const auto& [name, term] : model_.loss(outputs, batch.targets)) {
+      for (const Subject* subject : subjects) losses_[subject->index][name] = term.item<double>();
     }
     return model_.decode(outputs);
   }
 
-  Targets targets_of(std::span<Subject* const> batch) const {
-    std::vector<std::vector<Object>> objects;
-    std::vector<int64_t> labels;
-    for (const Subject* subject : batch) {
-      const Image& image = images_[subject->index];
-      const Size placed = info.canvas.placed_size(image.size);
-      labels.push_back(image.label);
-      for (Object& object : objects.emplace_back(image.objects))
-        object.box = object.box.scaled(1.0 * placed.width / image.size.width,
-                                       1.0 * placed.height / image.size.height);
+  Truth truth_of(size_t index) const {
+    const Image& image = images_[index];
+    const Placement placement{box_of(info.canvas.placed_size(image.size))};
+    Truth truth{image.objects, image.label, Random(index)};
+    for (Object& object : truth.objects) {
+      object.box = placement.placed(object.box, image.size);
+      if (!object.outline) continue;
+      object.outline = Outline::of_mask(
+          placement.placed(*object.outline, image.size, info.canvas.size_for(image.size)));
     }
-    return make_targets(objects, labels);
+    return truth;
   }
 
   const Model& model_;

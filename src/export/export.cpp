@@ -7,9 +7,9 @@ namespace boxwright {
 
 std::string export_onnx(const TrainedModel& model, const ExportOptions& options, int threads) {
   const c10::InferenceMode inference;
-  const exporting::ModelGraph made = exporting::make_graph(model, options);
+  const exporting::ModelGraph made(model, options);
   exporting::check_against_model(made, model, options, threads);
-  return exporting::serialize(made.graph, made.metadata);
+  return exporting::serialize(made.graph(/*with_probes=*/false), made.metadata);
 }
 
 }  // namespace boxwright

@@ -32,13 +32,53 @@ Values Graph::add_many(size_t count, const std::string& op, const Values& from,
   return results;
 }
 
+std::shared_ptr<Graph> Graph::as_branch(Graph branch) {
+  constexpr int64_t kFewValues = 16;
+  branch.prune();
+  branch.inputs.clear();
+  std::map<Value, Value> renamed;
+  for (Port& port : branch.outputs) port.name = renamed[port.name] = branch.new_name("output");
+  for (const auto& [name, tensor] : std::exchange(branch.constants, {})) {
+    if (tensor.numel() <= kFewValues) {
+      branch.constants[name] = tensor;
+      continue;
+    }
+    const auto same = std::ranges::find_if(constants, [&](const auto& entry) {
+      return entry.second.dtype() == tensor.dtype() && entry.second.equal(tensor);
+    });
+    renamed[name] = same != constants.end() ? same->first : constant(tensor);
+  }
+  for (Node& node : branch.nodes) {
+    for (Values* values : {&node.inputs, &node.outputs}) {
+      for (Value& value : *values) {
+        if (renamed.contains(value)) value = renamed[value];
+      }
+    }
+  }
+  return std::make_shared<Graph>(std::move(branch));
+}
+
+void Graph::output_either(const Value& condition, Graph then, Graph otherwise) {
+  const std::vector<Port> ports = then.outputs;
+  const Values results = add_many(ports.size(), "If", {condition},
+                                  {{"then_branch", as_branch(std::move(then))},
+                                   {"else_branch", as_branch(std::move(otherwise))}});
+  for (size_t i = 0; i < ports.size(); ++i) output(ports[i], results[i]);
+}
+
 void Graph::prune() {
   std::set<Value> needed;
   for (const Port& port : outputs) needed.insert(port.name);
   const auto is_needed = [&](const Value& value) { return needed.contains(value); };
   for (const Node& node : std::views::reverse(nodes)) {
-    if (std::ranges::any_of(node.outputs, is_needed))
-      needed.insert(node.inputs.begin(), node.inputs.end());
+    if (std::ranges::none_of(node.outputs, is_needed)) continue;
+    needed.insert(node.inputs.begin(), node.inputs.end());
+    for (const auto& [name, attribute] : node.attributes) {
+      const auto* branch = std::get_if<std::shared_ptr<Graph>>(&attribute);
+      if (branch == nullptr) continue;
+      for (const Node& inner : (*branch)->nodes)
+        needed.insert(inner.inputs.begin(), inner.inputs.end());
+    }
   }
   std::erase_if(nodes,
                 [&](const Node& node) { return std::ranges::none_of(node.outputs, is_needed); });

@@ -66,6 +66,19 @@ class Graph {
   Value unsqueeze(const Value& value, int64_t axis) {
     return add("Unsqueeze", {value, integers({axis})});
   }
+  Value reshape(const Value& value, const Integers& shape) {
+    return add("Reshape", {value, integers(shape)});
+  }
+  // From values [B, N, ...] and indices [B, K] to [B, K, ...].
+  Value rows_at(const Value& values, const Value& indices) {
+    return add("GatherND", {values, unsqueeze(indices, 2)}, {{"batch_dims", 1}});
+  }
+  // Where a list is true.
+  Value places_of(const Value& flags) { return reshape(add("NonZero", {flags}), {-1}); }
+
+  // Runs one of two graphs that have this one's inputs and the same outputs, which become this
+  // one's. Weights that they share are stored once.
+  void output_either(const Value& condition, Graph then, Graph otherwise);
 
   // Drops what no output depends on.
   void prune();
@@ -79,6 +92,7 @@ class Graph {
 
  private:
   Value new_name(std::string_view kind);
+  std::shared_ptr<Graph> as_branch(Graph branch);
 
   std::string prefix_;
   size_t names_ = 0;

@@ -2,8 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "core/error.h"
 #include "export/signature.h"
-#include "export/trace.h"
 #include "export/translator.h"
 #include "ops/dispatch.h"
 
@@ -13,13 +13,20 @@ namespace {
 constexpr int64_t kRecordedBatch = 2;  // A batch of one would pass for a broadcast.
 constexpr const char* kBatch = "batch";
 
+Value is_portrait(Graph& graph, const Value& shape) {
+  return graph.add("Greater", {graph.pick(shape, 0, {1}), graph.pick(shape, 0, {2})});
+}
+
 // Canvas::placed_size, as (height, width).
 Value placed_size(Graph& graph, const Value& shape, const Canvas& canvas) {
-  Value whole = graph.integers({canvas.size.height, canvas.size.width});
+  const auto [width, height] = canvas.bounds.value_or(canvas.size);
+  Value whole = graph.integers({height, width});
   if (canvas.fit == Canvas::Fit::stretch) return whole;
+  if (canvas.bounds)
+    whole = graph.add("Where", {is_portrait(graph, shape), graph.integers({width, height}), whole});
   const Value other = graph.pick(shape, 0, {2, 1});
-  const Value product = graph.add("Mul", {graph.pick(shape, 0, {1, 2}),
-                                          graph.integers({canvas.size.width, canvas.size.height})});
+  const Value product =
+      graph.add("Mul", {graph.pick(shape, 0, {1, 2}), graph.pick(whole, 0, {1, 0})});
   const Value half = graph.add("Div", {other, graph.integers({2})});
   const Value beside = graph.add("Div", {graph.add("Add", {product, half}), other});
   return graph.add("Max", {graph.add("Min", {beside, whole}), graph.integers({1})});
@@ -31,8 +38,8 @@ struct Placement {
 };
 
 // Canvas::draw.
-Placement draw_canvas(Graph& graph, const Value& images, const Canvas& canvas) {
-  const auto [width, height] = canvas.size;
+Placement draw_canvas(Graph& graph, const Value& images, const Canvas& canvas, Size size) {
+  const auto [width, height] = size;
   const Value shape = graph.add("Shape", {images});
   const Value placed = placed_size(graph, shape, canvas);
   const Value sizes = graph.join({graph.pick(shape, 0, {0}), placed, graph.integers({3})});
@@ -43,7 +50,7 @@ Placement draw_canvas(Graph& graph, const Value& images, const Canvas& canvas) {
   const Value padded =
       graph.add("Pad", {graph.add("Round", {resized}), pads, graph.scalar(Canvas::kGrey)});
   // This tells a compiler that sizes are fixed from here on.
-  return {graph.add("Reshape", {padded, graph.integers({-1, height, width, 3})}), placed};
+  return {graph.reshape(padded, {-1, height, width, 3}), placed};
 }
 
 at::Tensor ids_of(std::span<const Class> classes) {
@@ -55,8 +62,9 @@ at::Tensor ids_of(std::span<const Class> classes) {
 }
 
 // Canvas::to_image. A box that lay wholly in the padding goes, and the rest move up.
-void output_detections(Translator& of, const ops::Kept& kept, const Value& placed,
+void output_detections(Translator& of, const Decoded& decoded, const Value& placed,
                        std::span<const Class> classes) {
+  const ops::Kept& kept = decoded.detections;
   Graph& graph = of.graph;
   const int64_t rows = kept.scores.size(1);
   const Value zero = graph.scalar(0);
@@ -70,9 +78,7 @@ void output_detections(Translator& of, const ops::Kept& kept, const Value& place
       graph.add("Where", {graph.add("Greater", {shorter, zero}), of(kept.scores), zero});
   const Values best = graph.add_many(2, "TopK", {scores, graph.integers({rows})});
   const Value is_real = graph.add("Greater", {best[0], zero});
-  const auto in_order = [&](const Value& value) {
-    return graph.add("GatherND", {value, graph.unsqueeze(best[1], 2)}, {{"batch_dims", 1}});
-  };
+  const auto in_order = [&](const Value& value) { return graph.rows_at(value, best[1]); };
 
   const at::Tensor ids = ids_of(classes);
   const Value kept_ids = graph.add("Gather", {of(ids), in_order(of(kept.objects.labels))});
@@ -84,6 +90,11 @@ void output_detections(Translator& of, const ops::Kept& kept, const Value& place
   graph.output({kCount, at::kFloat, {kBatch}},
                graph.add("ReduceSum", {graph.cast(is_real, at::kFloat), graph.integers({1})},
                          {{"keepdims", 0}}));
+  if (const at::Tensor& masks = decoded.masks; masks.defined()) {
+    graph.output(
+        {kMasks, at::kFloat, {kBatch, rows, masks.size(2), masks.size(3)}},
+        graph.add("Where", {graph.reshape(is_real, {-1, rows, 1, 1}), in_order(of(masks)), zero}));
+  }
 }
 
 Port port_like(const std::string& name, const at::Tensor& tensor, const Dimension& batch) {
@@ -92,57 +103,123 @@ Port port_like(const std::string& name, const at::Tensor& tensor, const Dimensio
   return port;
 }
 
-Metadata metadata_of(ModelInfo info, const Trace& trace, bool is_raw) {
+Port probe_like(const std::string& name, const at::Tensor& tensor, at::ScalarType type) {
+  Port port{name, type};
+  for (int64_t side = 0; side < tensor.dim(); ++side)
+    port.shape.emplace_back(std::format("{}.{}", name, side));
+  return port;
+}
+
+Metadata metadata_of(ModelInfo info, bool is_raw) {
   // A shipped file should say no more of its training images than `eval` needs to know their set.
   info.holdout.witnesses.resize(std::min<size_t>(info.holdout.witnesses.size(), 32));
   Metadata metadata = to_metadata(info);
   metadata[kFormKey] = is_raw ? kRawForm : "complete";
-  if (const auto& rule = trace.suppression) {
-    metadata[kSuppressionKey] = nlohmann::json{
-        {"max_iou", rule->max_iou},
-        {"min_score", rule->min_score},
-        {"limit", rule->limit},
-        {"softness",
-         rule->softness}}.dump();
-  }
   return metadata;
+}
+
+std::string to_text(const ops::Suppression& rule) {
+  return nlohmann::json{{"max_iou", rule.max_iou},
+                        {"min_score", rule.min_score},
+                        {"limit", rule.limit},
+                        {"softness", rule.softness}}
+      .dump();
 }
 
 }  // namespace
 
-ModelGraph make_graph(const TrainedModel& model, const ExportOptions& options) {
-  const ops::ReferenceScope references;
-  const ModelInfo& info = model.info;
-  const at::Tensor images =
-      at::zeros({kRecordedBatch, info.canvas.size.height, info.canvas.size.width, 3}, at::kByte);
-  const Trace trace(*model.network.model, images);
+std::string probe_name(size_t choice, size_t tensor) {
+  return std::format("choice.{}.{}", choice, tensor);
+}
 
-  ModelGraph result{Graph(), metadata_of(info, trace, options.raw)};
-  Graph& graph = result.graph;
-  const Dimension batch = options.raw ? Dimension(1) : Dimension(kBatch);
+std::vector<at::Tensor> tensors_of(const Call& choice) {
+  std::vector<at::Tensor> all;
+  for (const c10::IValue& argument : choice.arguments)
+    std::ranges::copy(tensors_in(argument), std::back_inserter(all));
+  std::ranges::copy(choice.results, std::back_inserter(all));
+  return all;
+}
+
+ModelGraph::ModelGraph(const TrainedModel& model, const ExportOptions& options)
+    : metadata(metadata_of(model.info, options.raw)) {
+  const Canvas& canvas = model.info.canvas;
+  const bool turns = canvas.bounds && canvas.size != canvas.size.turned();
+  if (turns && options.raw)
+    throw InputError(
+        "--raw has one input shape, but with input.short_side this model has two. Leave out "
+        "--raw.");
+  add_branch(model, options, canvas.size);
+  if (turns) add_branch(model, options, canvas.size.turned());
+}
+
+void ModelGraph::add_branch(const TrainedModel& model, const ExportOptions& options, Size size) {
+  const ops::ReferenceScope references;
+  const Batch batch{.images = at::zeros({kRecordedBatch, size.height, size.width, 3}, at::kByte),
+                    .placed = at::ones({kRecordedBatch, 2})};
+  const Model& network = *model.network.model;
+  std::vector<Call> calls;
+  Decoded decoded;
+  observe([&] { decoded = network.decode(network.forward(batch, {})); },
+          [&](Call call) { calls.push_back(std::move(call)); });
+  if (options.raw && std::ranges::count(calls, kNmsName, &Call::name) > 1) {
+    throw InputError("--raw leaves NMS out, but {} needs it between its stages. Leave out --raw.",
+                     model.info.options.name);
+  }
+
+  auto& [graph, probes] =
+      branches_.emplace_back(Branch{Graph(branches_.empty() ? "" : "portrait_")});
+  const Dimension rows = options.raw ? Dimension(1) : Dimension(kBatch);
   const Placement canvas =
       options.raw
-          ? Placement{graph.input(port_like(kRawInput, images, batch))}
-          : draw_canvas(graph, graph.input({kInput, at::kByte, {batch, "height", "width", 3}}),
-                        info.canvas);
-  result.probes.emplace_back(port_like(kCanvasProbe, images, batch), canvas.pixels);
+          ? Placement{graph.input(port_like(kRawInput, batch.images, rows)),
+                      graph.integers({size.height, size.width})}
+          : draw_canvas(graph, graph.input({kInput, at::kByte, {rows, "height", "width", 3}}),
+                        model.info.canvas, size);
+  Translator of(graph);
+  of.bind(batch.images, canvas.pixels);
+  of.bind(batch.placed,
+          graph.unsqueeze(graph.cast(graph.pick(canvas.size, 0, {1, 0}), at::kFloat), 0));
+  of.translate(calls);
 
-  Translator translator(graph);
-  translator.bind(images, canvas.pixels);
-  translator.translate(trace.calls);
-  const bool ends_in_nms = trace.suppression && !options.raw;
-  for (const auto& [name, tensor] : trace.raw) {
-    if (ends_in_nms) {
-      result.probes.emplace_back(port_like(name, tensor, batch), translator(tensor));
+  probes.emplace_back(probe_like(kCanvasProbe, batch.images, at::kFloat), canvas.pixels);
+  for (size_t choice = 0; const Call& call : calls) {
+    if (!call.is_choice()) continue;
+    for (size_t i = 0; const at::Tensor& tensor : tensors_of(call))
+      probes.emplace_back(probe_like(probe_name(choice, i++), tensor, tensor.scalar_type()),
+                          of(tensor));
+    ++choice;
+  }
+
+  const auto output = [&](const char* name, const at::Tensor& tensor) {
+    graph.output(port_like(name, tensor, rows), of(tensor));
+  };
+  if (decoded.probabilities.defined()) {
+    output(kProbabilities, decoded.probabilities);
+  } else {
+    const Call& nms = *std::ranges::find(calls.rbegin(), calls.rend(), kNmsName, &Call::name);
+    metadata[kSuppressionKey] = to_text(suppression_in(nms));
+    if (options.raw) {
+      output(kRawBoxes, nms.arguments[0].toTensor());
+      output(kRawScores, nms.arguments[1].toTensor());
     } else {
-      graph.output(port_like(name, tensor, batch), translator(tensor));
+      output_detections(of, decoded, canvas.size, model.info.classes);
     }
   }
-  if (ends_in_nms)
-    output_detections(translator, trace.decoded.detections, canvas.size, info.classes);
-  graph.prune();
   if (options.fp16) graph.halve_weights();
-  return result;
+}
+
+Graph ModelGraph::graph(bool with_probes) const {
+  std::vector<Graph> graphs;
+  for (const Branch& branch : branches_) {
+    Graph& graph = graphs.emplace_back(branch.graph);
+    if (!with_probes) continue;
+    for (const auto& [port, value] : branch.probes) graph.output(port, value);
+  }
+  if (graphs.size() == 1) return graphs[0];
+  Graph whole("whole_");
+  const Value shape = whole.add("Shape", {whole.input(graphs[0].inputs[0])});
+  whole.output_either(is_portrait(whole, shape), graphs[1], graphs[0]);
+  return whole;
 }
 
 }  // namespace boxwright::exporting

@@ -15,23 +15,43 @@ struct Given {
   Value scores;
   int64_t points;
   int64_t classes;
+  bool has_boxes_by_class;
   ops::Suppression rule;
+
+  // [B, K, 4], for entries [B, K].
+  Value boxes_at(Graph& graph, const Value& entries) const {
+    return has_boxes_by_class
+               ? graph.rows_at(graph.reshape(boxes, {-1, points * classes, 4}), entries)
+               : graph.rows_at(boxes,
+                               graph.add("Div", {entries, graph.scalar(classes, at::kLong)}));
+  }
 };
 
-Value rows_at(Graph& graph, const Value& values, const Value& indices) {
-  return graph.add("GatherND", {values, graph.unsqueeze(indices, 2)}, {{"batch_dims", 1}});
+// Rows of (image, class, point). The operator has one box for all classes, so where each class has
+// its own, it counts as an image.
+Value list_survivors(Graph& graph, const Given& given, const Value& by_class) {
+  const auto one = [&](double number) { return graph.constant(at::full({1}, number, at::kFloat)); };
+  const auto suppress = [&](const Value& boxes, const Value& scores) {
+    return graph.add("NonMaxSuppression", {boxes, scores, graph.integers({given.rule.limit}),
+                                           one(given.rule.max_iou), one(given.rule.min_score)});
+  };
+  if (!given.has_boxes_by_class) return suppress(given.boxes, by_class);
+  const Value boxes = graph.add("Transpose", {given.boxes}, {{"perm", Integers{0, 2, 1, 3}}});
+  const Value listed = suppress(graph.reshape(boxes, {-1, given.points, 4}),
+                                graph.reshape(by_class, {-1, 1, given.points}));
+  const Values by_classes{graph.slice(listed, 1, 0, 1), graph.scalar(given.classes, at::kLong)};
+  return graph.join(
+      {graph.add("Div", by_classes), graph.add("Mod", by_classes), graph.slice(listed, 1, 2, 3)},
+      1);
 }
 
 // ONNX's NonMaxSuppression lists the survivors of a whole batch, class by class. Their scores are
 // put back in a table with a row for each image, whose best entries are then the result. The table
 // has the order of ops::nms, so equal scores rank alike.
 Best suppress_hard(Graph& graph, const Given& given) {
-  const auto one = [&](double number) { return graph.constant(at::full({1}, number, at::kFloat)); };
   const Value limit = graph.integers({given.rule.limit});
   const Value by_class = graph.add("Transpose", {given.scores}, {{"perm", Integers{0, 2, 1}}});
-  const Value survivors =  // Rows of (image, class, point).
-      graph.add("NonMaxSuppression",
-                {given.boxes, by_class, limit, one(given.rule.max_iou), one(given.rule.min_score)});
+  const Value survivors = list_survivors(graph, given, by_class);
   const auto column = [&](int64_t index) { return graph.slice(survivors, 1, index, index + 1); };
   const Value entries = graph.add(
       "Add", {graph.add("Mul", {column(2), graph.scalar(given.classes, at::kLong)}), column(1)});
@@ -71,8 +91,8 @@ std::shared_ptr<Graph> soft_round(const ops::Suppression& rule, int64_t candidat
   const Value labels = graph.input({"soft_labels", at::kLong, each});
 
   const Values best = graph.add_many(2, "TopK", {scores, graph.integers({1})});
-  const Value is_rival = graph.add("Equal", {labels, rows_at(graph, labels, best[1])});
-  const Value overlap = graph.add("Mul", {overlaps(graph, boxes, rows_at(graph, boxes, best[1])),
+  const Value is_rival = graph.add("Equal", {labels, graph.rows_at(labels, best[1])});
+  const Value overlap = graph.add("Mul", {overlaps(graph, boxes, graph.rows_at(boxes, best[1])),
                                           graph.cast(is_rival, at::kFloat)});
   const Value power =
       graph.add("Div", {graph.add("Mul", {overlap, overlap}), graph.scalar(-rule.softness)});
@@ -93,23 +113,20 @@ Best suppress_softly(Graph& graph, const Given& given) {
   const int64_t entries = given.points * given.classes;
   const int64_t candidates = std::min(std::max(ops::kSoftCandidates, given.rule.limit), entries);
   const Value classes = graph.scalar(given.classes, at::kLong);
-  const Values start =
-      graph.add_many(2, "TopK",
-                     {graph.add("Reshape", {given.scores, graph.integers({-1, entries})}),
-                      graph.integers({candidates})});
-  const Values rounds =
-      graph.add_many(5, "Loop",
-                     {graph.scalar(given.rule.limit, at::kLong), graph.scalar(true, at::kBool),
-                      start[0], rows_at(graph, given.boxes, graph.add("Div", {start[1], classes})),
-                      graph.add("Mod", {start[1], classes})},
-                     {{"body", soft_round(given.rule, candidates)}});
+  const Values start = graph.add_many(
+      2, "TopK", {graph.reshape(given.scores, {-1, entries}), graph.integers({candidates})});
+  const Values rounds = graph.add_many(
+      5, "Loop",
+      {graph.scalar(given.rule.limit, at::kLong), graph.scalar(true, at::kBool), start[0],
+       given.boxes_at(graph, start[1]), graph.add("Mod", {start[1], classes})},
+      {{"body", soft_round(given.rule, candidates)}});
   const auto by_image = [&](const Value& by_round) {
     return graph.add("Transpose", {graph.add("Squeeze", {by_round, graph.integers({2})})});
   };
   const Value scores = by_image(rounds[3]);
   const Value is_enough = graph.add("Greater", {scores, graph.scalar(given.rule.min_score)});
   return {graph.add("Where", {is_enough, scores, graph.scalar(0)}),
-          rows_at(graph, start[1], by_image(rounds[4]))};
+          graph.rows_at(start[1], by_image(rounds[4]))};
 }
 
 }  // namespace
@@ -117,7 +134,11 @@ Best suppress_softly(Graph& graph, const Given& given) {
 Values translate_nms(Translator& of, const Call& call) {
   Graph& graph = of.graph;
   const at::Tensor& scores = call.arguments[1].toTensor();
-  const Given given{of(call.arguments[0]), of(scores), scores.size(1), scores.size(2),
+  const Given given{of(call.arguments[0]),
+                    of(scores),
+                    scores.size(1),
+                    scores.size(2),
+                    call.arguments[0].toTensor().dim() == 4,
                     suppression_in(call)};
   const Best best =
       given.rule.softness > 0 ? suppress_softly(graph, given) : suppress_hard(graph, given);
@@ -126,10 +147,9 @@ Values translate_nms(Translator& of, const Call& call) {
   const Value is_real = graph.add("Greater", {best.scores, graph.scalar(0)});
   const Value counted = graph.cast(is_real, at::kLong);
   const Value entry = graph.add("Mul", {best.entries, counted});
-  const Value point = graph.add("Div", {entry, classes});
-  return {graph.add("Where", {graph.unsqueeze(is_real, 2), rows_at(graph, given.boxes, point),
-                              graph.scalar(0)}),
-          graph.add("Sub", {entry, graph.add("Mul", {point, classes})}),
+  return {graph.add("Where",
+                    {graph.unsqueeze(is_real, 2), given.boxes_at(graph, entry), graph.scalar(0)}),
+          graph.add("Mod", {entry, classes}),
           graph.add("ReduceSum", {counted, graph.integers({1})}, {{"keepdims", 0}}), best.scores};
 }
 

@@ -40,13 +40,14 @@ class RawExport : public CanvasPredictor {
       : CanvasPredictor(std::move(model_info)), session_(std::move(session)) {
     if (info.task() != Task::detection) return;
     const auto rule = nlohmann::json::parse(session_->metadata()[kSuppressionKey]);
-    suppression_ = {rule.at("max_iou"), rule.at("min_score"), rule.at("limit")};
+    suppression_ = {rule.at("max_iou"), rule.at("min_score"), rule.at("limit"),
+                    rule.value("softness", 0.0)};
   }
 
  private:
-  Decoded run(const at::Tensor& canvases, std::span<Subject* const> /*batch*/) const override {
+  Decoded run(const Batch& batch, std::span<Subject* const> /*subjects*/) const override {
     std::map<std::string, std::vector<at::Tensor>> outputs;
-    for (const at::Tensor& canvas : canvases.to(at::kFloat).split(1)) {
+    for (const at::Tensor& canvas : batch.images.to(at::kFloat).split(1)) {
       for (const auto& [name, tensor] : session_->run(canvas)) outputs[name].push_back(tensor);
     }
     const auto whole = [&](const char* name) { return at::cat(outputs.at(name)); };
@@ -72,6 +73,7 @@ std::vector<Detection> read_detections(const NamedTensors& outputs, int64_t imag
     const auto label = std::ranges::find(classes, ids[i], &Class::id) - classes.begin();
     TORCH_CHECK(label < std::ssize(classes), "the metadata has no class ", ids[i]);
     detections[i] = {share.scaled(size.width, size.height), scores[i], static_cast<int>(label)};
+    if (outputs.contains(kMasks)) add_mask(detections[i], outputs.at(kMasks)[image][i], size);
   }
   return detections;
 }

@@ -7,30 +7,41 @@ namespace boxwright::exporting {
 namespace {
 
 // LibTorch's callbacks are plain functions, which can carry no state.
-thread_local std::vector<Call> recorded;
+thread_local const std::function<void(Call)>* receiver = nullptr;
 thread_local bool is_inside_a_call = false;
 
-struct IsRecorded : at::ObserverContext {};
+struct Started : at::ObserverContext {
+  Call call;
+};
 
 std::unique_ptr<at::ObserverContext> on_entry(const at::RecordFunction& function) {
   const std::string_view name = function.name();
-  if (is_inside_a_call || (name.starts_with("boxwright::") && name != kNmsName)) return nullptr;
+  const bool has_own_form = name == kNmsName || name == kRoiAlignName || name == kRowsName;
+  if (is_inside_a_call || (name.starts_with("boxwright::") && !has_own_form)) return nullptr;
   is_inside_a_call = true;
-  recorded.push_back(
-      {std::string(name), std::vector(function.inputs().begin(), function.inputs().end())});
-  return std::make_unique<IsRecorded>();
+  auto started = std::make_unique<Started>();
+  started->call = {std::string(name),
+                   std::vector(function.inputs().begin(), function.inputs().end())};
+  return started;
 }
 
 void on_exit(const at::RecordFunction& function, at::ObserverContext* context) {
-  if (context == nullptr) return;
-  is_inside_a_call = false;
+  auto* started = dynamic_cast<Started*>(context);
+  if (started == nullptr) return;
+  const auto leave = c10::make_scope_exit([] { is_inside_a_call = false; });
   for (const c10::IValue& output : function.outputs())
-    std::ranges::copy(tensors_in(output), std::back_inserter(recorded.back().results));
+    std::ranges::copy(tensors_in(output), std::back_inserter(started->call.results));
+  (*receiver)(std::move(started->call));
 }
 
 }  // namespace
 
-std::vector<Call> record(const std::function<void()>& work) {
+bool Call::is_choice() const {
+  return name == kNmsName || name == "aten::topk" || name == "aten::ge";
+}
+
+void observe(const std::function<void()>& work, const std::function<void(Call)>& receive) {
+  receiver = &receive;
   const at::CallbackHandle handle =
       at::addThreadLocalCallback(at::RecordFunctionCallback(on_entry, on_exit)
                                      .needsInputs(true)
@@ -38,10 +49,9 @@ std::vector<Call> record(const std::function<void()>& work) {
                                      .scopes({at::RecordScope::FUNCTION}));
   const auto stop = c10::make_scope_exit([handle] {
     at::removeCallback(handle);
-    recorded.clear();
+    receiver = nullptr;
   });
   work();
-  return std::exchange(recorded, {});
 }
 
 std::vector<at::Tensor> tensors_in(const c10::IValue& value) {

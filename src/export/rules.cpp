@@ -47,9 +47,45 @@ Values hard_sigmoid(Translator& of, const Call& call) {
   return {of.graph.add("HardSigmoid", {of(call.arguments[0])}, {{"alpha", 1.0 / 6}})};
 }
 
-Values at_least(Translator& of, const Call& call) {
-  return {
-      of.graph.add("GreaterOrEqual", {of(call.arguments[0]), of(call.arguments[1], at::kFloat)})};
+// Its operands take the type of the first.
+Rule plain_binary(const char* op) {
+  return [op](Translator& of, const Call& call) -> Values {
+    const auto& given = call.arguments;
+    return {of.graph.add(op, {of(given[0]), of(given[1], given[0].toTensor().scalar_type())})};
+  };
+}
+
+Values select(Translator& of, const Call& call) {
+  const auto& given = call.arguments;
+  return {of.graph.add("Gather", {of(given[0]), of.graph.scalar(given[2].toInt(), at::kLong)},
+                       {{"axis", given[1].toInt()}})};
+}
+
+Values index_select(Translator& of, const Call& call) {
+  const auto& given = call.arguments;
+  return {of.graph.add("Gather", {of(given[0]), of(given[2])}, {{"axis", given[1].toInt()}})};
+}
+
+Values take_rows(Translator& of, const Call& call) {
+  const auto& given = call.arguments;
+  const at::Tensor& indices = given[1].toTensor();
+  if (given[2] != 1 || indices.dim() != 3 || indices.size(2) != 1) return {};
+  return {of.graph.rows_at(of(given[0]), of.graph.reshape(of(indices), {-1, indices.size(1)}))};
+}
+
+Values top_k(Translator& of, const Call& call) {
+  const auto& given = call.arguments;
+  return of.graph.add_many(2, "TopK", {of(given[0]), of.graph.integers({given[1].toInt()})},
+                           {{"axis", given[2].toInt()}, {"largest", given[3].toBool() ? 1 : 0}});
+}
+
+Values sum(Translator& of, const Call& call) {
+  const auto& given = call.arguments;
+  if (!given[1].isIntList()) return {};
+  return {of.graph.add(
+      "ReduceSum",
+      {of(given[0], call.results[0].scalar_type()), of.graph.integers(given[1].toIntVector())},
+      {{"keepdims", given[2].toBool() ? 1 : 0}})};
 }
 
 Values slice(Translator& of, const Call& call) {
@@ -58,12 +94,13 @@ Values slice(Translator& of, const Call& call) {
   return {of.graph.slice(of(given[0]), given[1].toInt(), given[2].toInt(), given[3].toInt())};
 }
 
-Values pad_map(Translator& of, const Call& call) {
-  const Integers sides = call.arguments[1].toIntVector();
-  if (sides.size() != 4 || !call.arguments[2].toScalar().equal(0)) return {};
-  return {of.graph.add("Pad",
-                       {of(call.arguments[0]),
-                        of.graph.integers({0, 0, sides[2], sides[0], 0, 0, sides[3], sides[1]})})};
+Values pad(Translator& of, const Call& call) {
+  if (!call.arguments[2].toScalar().equal(0)) return {};
+  const Integers sides = call.arguments[1].toIntVector();  // In pairs, from the last dimension.
+  const size_t rank = call.results[0].dim();
+  Integers pads(2 * rank);
+  for (size_t i = 0; i < sides.size(); ++i) pads[i % 2 * rank + rank - 1 - i / 2] = sides[i];
+  return {of.graph.add("Pad", {of(call.arguments[0]), of.graph.integers(pads)})};
 }
 
 Values softplus(Translator& of, const Call& call) {
@@ -91,7 +128,7 @@ Values permute(Translator& of, const Call& call) {
 Values reshape(Translator& of, const Call& call) {
   Integers shape = call.results[0].sizes().vec();
   shape.at(0) = -1;
-  return {of.graph.add("Reshape", {of(call.arguments[0]), of.graph.integers(shape)})};
+  return {of.graph.reshape(of(call.arguments[0]), shape)};
 }
 
 Values concatenate(Translator& of, const Call& call) {
@@ -198,19 +235,23 @@ const std::map<std::string, Rule>& all_rules() {
       {"aten::add", arithmetic("Add")},
       {"aten::avg_pool2d", average_pool},
       {"aten::batch_norm", fold_batch_norm},
+      {"aten::bmm", plain_binary("MatMul")},
       {"aten::cat", concatenate},
       {"aten::clamp_max", clip},
-      {"aten::constant_pad_nd", pad_map},
+      {"aten::constant_pad_nd", pad},
       {"aten::conv2d", convolve},
+      {"aten::detach", convert},
       {"aten::div", arithmetic("Div")},
       {"aten::exp", unary("Exp")},
       {"aten::flatten", reshape},
-      {"aten::ge", at_least},
+      {"aten::ge", plain_binary("GreaterOrEqual")},
       {"aten::hardsigmoid", hard_sigmoid},
       {"aten::hardswish", unary("HardSwish")},
       {"aten::hardtanh", clip},
+      {"aten::index_select", index_select},
       {"aten::leaky_relu", leaky_relu},
       {"aten::linear", linear},
+      {"aten::lt", plain_binary("Less")},
       {"aten::max_pool2d", max_pool},
       {"aten::mean", mean},
       {"aten::minimum", arithmetic("Min")},
@@ -218,15 +259,22 @@ const std::map<std::string, Rule>& all_rules() {
       {"aten::permute", permute},
       {"aten::relu", unary("Relu")},
       {"aten::reshape", reshape},
+      {"aten::select", select},
       {"aten::sigmoid", unary("Sigmoid")},
       {"aten::silu", silu},
       {"aten::slice", slice},
       {"aten::softmax", softmax},
       {"aten::softplus", softplus},
       {"aten::sub", arithmetic("Sub")},
+      {"aten::sum", sum},
+      {"aten::take_along_dim", take_rows},
       {"aten::to", convert},
+      {"aten::topk", top_k},
+      {"aten::unsqueeze", reshape},
       {"aten::upsample_nearest2d", upsample},
       {std::string(kNmsName), translate_nms},
+      {std::string(kRoiAlignName), translate_roi_align},
+      {std::string(kRowsName), translate_rows},
   };
   return rules;
 }

@@ -8,7 +8,6 @@
 #include "export/onnx_predictor.h"
 #include "export/session.h"
 #include "export/signature.h"
-#include "export/trace.h"
 
 namespace boxwright::exporting {
 namespace {
@@ -27,8 +26,8 @@ at::Tensor generate_images(int64_t count, Size size) {
 }
 
 at::Tensor draw_canvases(const at::Tensor& images, const Canvas& canvas) {
-  at::Tensor drawn =
-      at::empty({images.size(0), canvas.size.height, canvas.size.width, 3}, at::kByte);
+  const Size size = canvas.size_for(Batch{images}.size());
+  at::Tensor drawn = at::empty({images.size(0), size.height, size.width, 3}, at::kByte);
   for (int64_t i = 0; i < images.size(0); ++i) {
     cv::Mat pixels = pixels_in(drawn[i]);
     canvas.draw(pixels_in(images[i]), pixels);
@@ -55,15 +54,6 @@ void require_same_pixels(const at::Tensor& exported, const at::Tensor& native) {
                /*limit=*/0.001, "Please report it.");
 }
 
-// A model that keeps only its peaks may take either of two neighbours that are as good as equal.
-at::Tensor but_for_swapped_peaks(const at::Tensor& exported, const at::Tensor& native) {
-  if (exported.sizes() != native.sizes()) return exported;
-  const at::Tensor is_swapped = (exported == 0) != (native == 0);
-  const auto peaks = native.count_nonzero().item<int64_t>();
-  const bool are_few = 2 * peaks < native.numel() && 10 * is_swapped.sum().item<int64_t>() <= peaks;
-  return are_few ? at::where(is_swapped, native, exported) : exported;
-}
-
 // The share of the detections that have no equal among the others.
 double unmatched_share(std::span<const Detection> detections, std::span<const Detection> others) {
   constexpr double kPixels = 0.05;
@@ -81,54 +71,95 @@ double unmatched_share(std::span<const Detection> detections, std::span<const De
          std::max(static_cast<double>(detections.size()), 1.0);
 }
 
-void check_detections(const NamedTensors& outputs, const ops::Suppression& rule,
-                      const ModelInfo& info, Size size) {
+void require_same(std::span<const Detection> exported, std::span<const Detection> native,
+                  double most_unmatched) {
+  const double share =
+      std::max(unmatched_share(native, exported), unmatched_share(exported, native));
+  if (share <= most_unmatched) return;
+  throw Failure(
+      "Nothing was written: {:.0f}% of the export's detections differ from the model's. Please "
+      "report it.",
+      100 * share);
+}
+
+// `tensors` are the graph's: boxes and scores, and then the results.
+void check_suppression(const std::vector<at::Tensor>& tensors, const ops::Suppression& rule,
+                       Size size) {
   // An overlap that lies on the limit may round to either side of it.
   constexpr double kMostUnmatched = 0.05;
-  const ops::Kept kept = ops::nms(outputs.at(kRawBoxes), outputs.at(kRawScores), rule);
-  for (int64_t image = 0; image < kept.scores.size(0); ++image) {
-    const auto native = detections_of(kept, image, info.canvas, size);
-    const auto exported = read_detections(outputs, image, info.classes, size);
-    const double share =
-        std::max(unmatched_share(native, exported), unmatched_share(exported, native));
-    if (share > kMostUnmatched) {
-      throw Failure(
-          "Nothing was written: {:.0f}% of the export's detections differ from the model's. "
-          "Please report it.",
-          100 * share);
+  const Decoded native{ops::nms(tensors[0], tensors[1], rule)};
+  const Decoded exported{{{tensors[2], tensors[3], tensors[4]}, tensors[5]}};
+  for (int64_t image = 0; image < tensors[0].size(0); ++image)
+    require_same(detections_of(exported, image, {size}, size),
+                 detections_of(native, image, {size}, size), kMostUnmatched);
+}
+
+// The model's results where it makes the graph's choices, and those calls.
+std::pair<Decoded, std::vector<Call>> follow(const Model& model, const Batch& batch,
+                                             const NamedTensors& outputs) {
+  Decoded decoded;
+  std::vector<Call> choices;
+  observe([&] { decoded = model.decode(model.forward(batch, {})); },
+          [&](Call call) {
+            if (!call.is_choice()) return;
+            const Call& choice = choices.emplace_back(std::move(call));
+            for (size_t i = tensors_of(choice).size() - choice.results.size();
+                 const at::Tensor& result : choice.results)
+              result.copy_(outputs.at(probe_name(choices.size() - 1, i++)));
+          });
+  return {decoded, choices};
+}
+
+void check_on(const at::Tensor& images, const Session& session, const TrainedModel& model,
+              const ExportOptions& options) {
+  const ModelInfo& info = model.info;
+  const at::Tensor canvases = draw_canvases(images, info.canvas).to(at::kFloat);
+  const NamedTensors outputs = session.run(options.raw ? canvases : images);
+  require_same_pixels(outputs.at(kCanvasProbe), canvases);
+  const auto require_close = [&](std::string_view what, const at::Tensor& exported,
+                                 const at::Tensor& native) {
+    require_near(what, exported, native,
+                 (options.fp16 ? 0.05 : 0.001) * native.abs().max().item<double>(),
+                 options.fp16 ? "Leave out --fp16." : "Please report it.");
+  };
+
+  const Size size = Batch{images}.size();
+  const Size placed = info.canvas.placed_size(size);
+  const Batch batch{
+      .images = outputs.at(kCanvasProbe).to(at::kByte),
+      .placed = at::tensor({placed.width, placed.height}).to(at::kFloat).unsqueeze(0)};
+  const auto [decoded, choices] = follow(*model.network.model, batch, outputs);
+  for (size_t choice = 0; choice < choices.size(); ++choice) {
+    const Call& call = choices[choice];
+    std::vector<at::Tensor> exported;
+    for (const at::Tensor& native : tensors_of(call)) {
+      exported.push_back(outputs.at(probe_name(choice, exported.size())));
+      if (native.is_floating_point())
+        require_close(call.name == kNmsName ? "boxes or scores" : "inner values", exported.back(),
+                      native);
     }
+    if (call.name == kNmsName) check_suppression(exported, suppression_in(call), batch.size());
   }
+
+  if (decoded.probabilities.defined())
+    require_close(kProbabilities, outputs.at(kProbabilities), decoded.probabilities);
+  if (decoded.masks.defined())
+    require_close("masks", outputs.at(kMasks),
+                  decoded.masks * decoded.detections.objects.is_real().unsqueeze(2).unsqueeze(3));
+  if (!outputs.contains(kBoxes)) return;
+  for (int64_t image = 0; image < images.size(0); ++image)
+    require_same(read_detections(outputs, image, info.classes, size),
+                 detections_of(decoded, image, info.canvas, size), /*most_unmatched=*/0.02);
 }
 
 }  // namespace
 
 void check_against_model(const ModelGraph& made, const TrainedModel& model,
                          const ExportOptions& options, int threads) {
-  Graph probed = made.graph;
-  for (const auto& [port, value] : made.probes) probed.output(port, value);
-  const Session session(serialize(probed, {}), "the export", threads);
-  const double tolerance = options.fp16 ? 0.05 : 0.001;  // Of a tensor's largest value.
-  const char* remedy = options.fp16 ? "Leave out --fp16." : "Please report it.";
-
-  const Canvas& canvas = model.info.canvas;
-  const int side = std::max(canvas.size.width, canvas.size.height);
-  for (const auto& [count, size] : {std::pair{options.raw ? 1 : 3, Size{side * 3 / 2 + 1, side}},
-                                    std::pair{1, Size{side / 2 + 3, side - 5}}}) {
-    const at::Tensor images = generate_images(count, size);
-    const at::Tensor canvases = draw_canvases(images, canvas).to(at::kFloat);
-    const NamedTensors outputs = session.run(options.raw ? canvases : images);
-    require_same_pixels(outputs.at(kCanvasProbe), canvases);
-
-    const Trace native(*model.network.model, outputs.at(kCanvasProbe).to(at::kByte));
-    for (const auto& [name, tensor] : native.raw) {
-      require_near(
-          name,
-          name == kRawScores ? but_for_swapped_peaks(outputs.at(name), tensor) : outputs.at(name),
-          tensor, tolerance * tensor.abs().max().item<double>(), remedy);
-    }
-    if (native.suppression && !options.raw)
-      check_detections(outputs, *native.suppression, model.info, size);
-  }
+  const Session session(serialize(made.graph(/*with_probes=*/true), {}), "the export", threads);
+  const int side = std::max(model.info.canvas.size.width, model.info.canvas.size.height);
+  check_on(generate_images(options.raw ? 1 : 3, {side * 3 / 2 + 1, side}), session, model, options);
+  check_on(generate_images(1, {side / 2 + 3, side - 5}), session, model, options);
 }
 
 }  // namespace boxwright::exporting

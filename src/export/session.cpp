@@ -10,6 +10,7 @@ namespace {
 constexpr auto kTypes = std::to_array<std::pair<at::ScalarType, ONNXTensorElementDataType>>(
     {{at::kFloat, ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT},
      {at::kByte, ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT8},
+     {at::kBool, ONNX_TENSOR_ELEMENT_DATA_TYPE_BOOL},
      {at::kLong, ONNX_TENSOR_ELEMENT_DATA_TYPE_INT64}});
 using TypePair = decltype(kTypes)::value_type;
 

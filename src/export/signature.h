@@ -9,6 +9,7 @@ constexpr const char* kBoxes = "detection_boxes";
 constexpr const char* kScores = "detection_scores";
 constexpr const char* kClasses = "detection_classes";
 constexpr const char* kCount = "num_detections";
+constexpr const char* kMasks = "detection_masks";
 constexpr const char* kProbabilities = "probabilities";
 
 constexpr const char* kRawInput = "images";

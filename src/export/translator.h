@@ -36,5 +36,7 @@ using Rule = std::function<Values(Translator&, const Call&)>;
 
 const std::map<std::string, Rule>& all_rules();
 Values translate_nms(Translator& of, const Call& call);
+Values translate_rows(Translator& of, const Call& call);
+Values translate_roi_align(Translator& of, const Call& call);
 
 }  // namespace boxwright::exporting

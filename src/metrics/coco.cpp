@@ -5,6 +5,7 @@
 
 #include <cmath>
 #include "core/parallel.h"
+#include "data/outline.h"
 #include "metrics/matching.h"
 
 namespace boxwright {
@@ -113,14 +114,14 @@ std::optional<double> measure(const ClassResult& result, const Definition& figur
   return sum / static_cast<double>(count);
 }
 
-void evaluate_class(ClassResult& result, int limit) {
+void evaluate_class(ClassResult& result, Shape shape, int limit) {
   for (size_t next = 0; next < result.detections.images.size();) {
     const size_t image = result.detections.images[next];
     const std::span<const Detection*> detections = result.detections.of(image);
     next += detections.size();
     std::ranges::stable_sort(detections, std::greater(), &Detection::score);
     judge(result.objects.of(image), detections.first(std::min<size_t>(limit, detections.size())),
-          result.verdicts);
+          shape, result.verdicts);
   }
   std::ranges::stable_sort(result.verdicts, std::greater(), &Verdict::score);
   for (size_t area = 0; area < kAreaRanges.size(); ++area) {
@@ -172,10 +173,8 @@ void add_operating_points(std::span<const ClassResult> results, Evaluation& eval
   }
 }
 
-}  // namespace
-
-Evaluation evaluate_boxes(std::span<const Image> truth, std::span<const Prediction> predictions,
-                          std::span<const Class> classes, int limit) {
+Evaluation evaluate(std::span<const Image> truth, std::span<const Prediction> predictions,
+                    std::span<const Class> classes, Shape shape, int limit) {
   std::vector<ClassResult> results(classes.size());
   for (size_t image = 0; image < truth.size(); ++image) {
     for (const Object& object : truth[image].objects)
@@ -184,7 +183,8 @@ Evaluation evaluate_boxes(std::span<const Image> truth, std::span<const Predicti
       results[detection.label].detections.add(image, detection);
     }
   }
-  parallel_for_each(results.size(), [&](size_t label) { evaluate_class(results[label], limit); });
+  parallel_for_each(results.size(),
+                    [&](size_t label) { evaluate_class(results[label], shape, limit); });
 
   Evaluation evaluation;
   add_operating_points(results, evaluation);
@@ -200,6 +200,27 @@ Evaluation evaluate_boxes(std::span<const Image> truth, std::span<const Predicti
     evaluation.per_class.push_back(std::move(row));
   }
   return evaluation;
+}
+
+}  // namespace
+
+Evaluation evaluate_boxes(std::span<const Image> truth, std::span<const Prediction> predictions,
+                          std::span<const Class> classes, int limit) {
+  return evaluate(truth, predictions, classes, Shape::box, limit);
+}
+
+Scores evaluate_masks(Images truth, std::span<const Prediction> predictions,
+                      std::span<const Class> classes, int limit) {
+  parallel_for_each(truth.size(), [&](size_t image) {
+    for (Object& object : truth[image].objects) {
+      object.crowd = object.crowd || !object.outline;
+      const Size size = truth[image].size;
+      object.outline = Outline::of_mask(object.outline ? object.outline->mask(size)
+                                                       : Outline::of_box(object.box).mask(size));
+    }
+  });
+  Evaluation all = evaluate(truth, predictions, classes, Shape::mask, limit);
+  return {std::move(all.figures), std::move(all.per_class)};
 }
 
 }  // namespace boxwright

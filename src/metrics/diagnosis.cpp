@@ -27,15 +27,15 @@ std::vector<Pairing> pair_boxes(const Image& image, std::vector<Detection> detec
       if (nearest == objects.end() || closeness(*nearest) < 0.5) {
         left_over.push_back(detection);
       } else if (!nearest->crowd) {
-        pairings.push_back(
-            {nearest->label, detection.label, nearest->box, detection.box, detection.score});
+        pairings.push_back({nearest->label, detection.label, nearest->box, detection.box,
+                            detection.score, detection.mask});
         objects.erase(nearest);
       }
     }
     detections = std::move(left_over);
   }
   for (const Detection& one : detections)
-    pairings.push_back({kNothing, one.label, {}, one.box, one.score});
+    pairings.push_back({kNothing, one.label, {}, one.box, one.score, one.mask});
   for (const Object& object : objects) {
     if (!object.crowd) pairings.push_back({object.label, kNothing, object.box});
   }

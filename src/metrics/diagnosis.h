@@ -15,6 +15,7 @@ struct Pairing {
   Box truth_box;
   Box predicted_box;
   double score = 0;
+  Mask predicted_mask;
 
   bool is_right() const { return truth == predicted; }
 };

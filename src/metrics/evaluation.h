@@ -29,12 +29,22 @@ struct OperatingPoint {
   double f1() const { return recall > 0 ? 2 * precision * recall / (precision + recall) : 0; }
 };
 
-struct Evaluation {
-  std::vector<Figure> figures;  // The first is the one that selects a model.
+struct Scores {
+  std::vector<Figure> figures;  // The chief one first.
   std::vector<ClassFigures> per_class;
+};
+
+struct Evaluation : Scores {
+  std::optional<Scores> mask;  // The same figures, from the overlaps of masks.
   std::optional<OperatingPoint> best_f1;
   std::vector<OperatingPoint> operating_points;  // At most one for each hundredth of a score.
 
+  // With the masks' figures after the boxes', named "mask AP" and so on.
+  Scores flattened() const;
+  // The first two of each kind.
+  std::vector<Figure> headline() const;
+  // Those that select a model.
+  const Scores& decisive() const { return mask ? *mask : *this; }
   std::optional<double> threshold() const {
     return best_f1 ? std::optional(best_f1->threshold) : std::nullopt;
   }

@@ -1,5 +1,7 @@
 #include "metrics/matching.h"
 
+#include "data/outline.h"
+
 namespace boxwright {
 namespace {
 
@@ -31,6 +33,13 @@ const Candidate* best_match(std::span<const Candidate> candidates,
   return best;
 }
 
+double overlap(const Mask& detection, const Object& object) {
+  const Mask& truth = object.outline->patches[0].mask;
+  const double shared = detection.area_shared_with(truth);
+  if (shared == 0) return 0;
+  return shared / (object.crowd ? detection.area() : detection.area() + truth.area() - shared);
+}
+
 }  // namespace
 
 double overlap(const Box& detection, const Object& object) {
@@ -41,13 +50,14 @@ double overlap(const Box& detection, const Object& object) {
 }
 
 void judge(std::span<const Object* const> objects, std::span<const Detection* const> detections,
-           std::vector<Verdict>& verdicts) {
+           Shape shape, std::vector<Verdict>& verdicts) {
   std::vector<uint16_t> taken(kAreaRanges.size() * objects.size());
   std::vector<Candidate> candidates;
   for (int rank = 0; const Detection* detection : detections) {
     candidates.clear();
     for (size_t i = 0; i < objects.size(); ++i) {
-      const double value = overlap(detection->box, *objects[i]);
+      const double value = shape == Shape::box ? overlap(detection->box, *objects[i])
+                                               : overlap(detection->mask, *objects[i]);
       if (value >= iou_threshold(0)) candidates.push_back({i, value});
     }
     Verdict& verdict = verdicts.emplace_back(Verdict{detection->score, rank++});
@@ -60,7 +70,8 @@ void judge(std::span<const Object* const> objects, std::span<const Detection* co
                 best_match(candidates, objects, taken_here, range, threshold)) {
           taken_here[match->object] |= bit;
           if (counts_in(*objects[match->object], range)) verdict.right[area] |= bit;
-        } else if (range.holds(detection->box.area())) {
+        } else if (range.holds(shape == Shape::box ? detection->box.area()
+                                                   : detection->mask_area)) {
           verdict.wrong[area] |= bit;
         }
       }

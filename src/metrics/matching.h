@@ -38,8 +38,11 @@ struct Verdict {
 // Their IoU. Any part of a crowd is a fair match, so a crowd's own area does not count against it.
 double overlap(const Box& detection, const Object& object);
 
+// What is compared. For masks, each object's outline must be one whole patch.
+enum class Shape : uint8_t { box, mask };
+
 // Appends a verdict for each of the detections, which come best first.
 void judge(std::span<const Object* const> objects, std::span<const Detection* const> detections,
-           std::vector<Verdict>& verdicts);
+           Shape shape, std::vector<Verdict>& verdicts);
 
 }  // namespace boxwright

@@ -44,7 +44,7 @@ NamedTensors AnchorDetector::forward(const Batch& batch, Mode mode) const {
   const Maps maps =
       (*neck_)(backbone_->forward(batch.images, mode.training, mode.precision, neck_->first_level),
                mode.training);
-  const Size input{static_cast<int>(batch.images.size(2)), static_cast<int>(batch.images.size(1))};
+  const Size input = batch.size();
   NamedTensors outputs{{"anchors", anchors_.boxes(input, maps)}};
   outputs["limits"] = at::tensor({input.width, input.height, input.width, input.height})
                           .to(outputs["anchors"].options());
@@ -76,7 +76,7 @@ Decoded AnchorDetector::decode(const NamedTensors& outputs) const {
                                 ? logits.softmax(2).slice(2, 1, logits.size(2))
                                 : logits.sigmoid();
   const at::Tensor boxes = options_.coder.decode(outputs.at("codes"), outputs.at("anchors"));
-  return {ops::nms(at::minimum(boxes.relu(), outputs.at("limits")), scores,
+  return {ops::nms(clipped(boxes, outputs.at("limits")), scores,
                    options_.suppression.rule(max_detections_)),
           {}};
 }

@@ -66,5 +66,9 @@ at::Tensor cells_of(const at::Tensor& map);
 at::Tensor box_around(const at::Tensor& centres, const at::Tensor& sides);
 at::Tensor centres_of(const at::Tensor& boxes);
 at::Tensor sides_of(const at::Tensor& boxes);
+// `limits` are (width, height, width, height).
+inline at::Tensor clipped(const at::Tensor& boxes, const at::Tensor& limits) {
+  return at::minimum(boxes.relu(), limits);
+}
 
 }  // namespace boxwright

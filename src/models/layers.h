@@ -70,6 +70,12 @@ inline at::Tensor upsampled(const at::Tensor& map, const at::Tensor& like) {
   return at::upsample_nearest2d(map, like.sizes().slice(2));
 }
 
+// A fully connected layer with ReLU, in the input's precision.
+inline at::Tensor dense_relu(const at::Tensor& input, const at::Tensor& weight,
+                             const at::Tensor& bias) {
+  return at::linear(input, weight.to(input.scalar_type()), bias.to(input.scalar_type())).relu();
+}
+
 // A network's last layer, which works in the weights' precision whatever the input's.
 class Linear {
  public:

@@ -6,6 +6,7 @@
 #include "config/schema.h"
 #include "data/dataset.h"
 #include "models/backbones/backbone.h"
+#include "ops/masks.h"
 #include "ops/nms.h"
 
 namespace boxwright {
@@ -14,11 +15,16 @@ struct Targets {
   ops::LabelledBoxes objects;  // These two have at least one row, for detection.
   ops::LabelledBoxes ignored;  // Regions in which a class is neither rewarded nor punished.
   at::Tensor labels;           // [B], for classification.
+  ops::ObjectMasks masks;
 };
 
 struct Batch {
   at::Tensor images;  // uint8 RGB [B, H, W, 3]
-  Targets targets;    // Only in training.
+  Targets targets;    // Only where a loss is wanted.
+  at::Tensor seeds;   // With the targets: [B], int64 under 2^32, for a model's random choices.
+  at::Tensor placed;  // fp32 [B, 2], if the images fill only this width and height of their canvas.
+
+  Size size() const { return {static_cast<int>(images.size(2)), static_cast<int>(images.size(1))}; }
 };
 
 struct Mode {
@@ -31,6 +37,7 @@ using NamedTensors = std::map<std::string, at::Tensor>;
 struct Decoded {
   ops::Kept detections;      // For detection.
   at::Tensor probabilities;  // [B, C], for classification.
+  at::Tensor masks;          // [B, M, S, S], if it has any: probabilities on a grid over each box.
 };
 
 // All that training, evaluation and export know of a network.
@@ -64,6 +71,7 @@ class Family {
   virtual ~Family() = default;
 
   virtual Task task() const = 0;
+  virtual bool has_masks() const = 0;
   virtual void describe(Schema& schema) = 0;
   virtual std::unique_ptr<Model> build(const ModelContext& context) const = 0;
 };
@@ -74,6 +82,10 @@ class FamilyOf : public Family {
   explicit FamilyOf(Options options) : options_(std::move(options)) {}
 
   Task task() const override { return kTask; }
+  bool has_masks() const override {
+    if constexpr (requires { options_.mask; }) return options_.mask.has_value();
+    return false;
+  }
   void describe(Schema& schema) override { options_.describe(schema); }
   std::unique_ptr<Model> build(const ModelContext& context) const override {
     return std::make_unique<Kind>(context, options_);

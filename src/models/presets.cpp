@@ -43,9 +43,9 @@ std::vector<Preset> Preset::on_every_backbone(
 const std::vector<Preset>& all_presets() {
   static const std::vector<Preset> presets = [] {
     std::vector<Preset> list;
-    for (const auto some :
-         {dense_presets, ssd_presets, ssdlite_presets, ssd_fpnlite_presets, retinanet_presets,
-          efficientdet_presets, centernet_presets, yolov3_presets, classifier_presets})
+    for (const auto some : {dense_presets, ssd_presets, ssdlite_presets, ssd_fpnlite_presets,
+                            retinanet_presets, efficientdet_presets, centernet_presets,
+                            yolov3_presets, rcnn_presets, classifier_presets})
       std::ranges::move(some(), std::back_inserter(list));
     return list;
   }();

@@ -30,6 +30,7 @@ std::vector<Preset> retinanet_presets();
 std::vector<Preset> efficientdet_presets();
 std::vector<Preset> centernet_presets();
 std::vector<Preset> yolov3_presets();
+std::vector<Preset> rcnn_presets();
 
 const std::vector<Preset>& all_presets();
 const char* default_model(Task task);
@@ -43,6 +44,7 @@ class ModelOptions {
   void describe(Schema& schema);
   Settings settings() const;
   Task task() const { return family_->task(); }
+  bool has_masks() const { return family_->has_masks(); }
   const Preset& preset() const { return *preset_; }
   const Family& family() const { return *family_; }
 

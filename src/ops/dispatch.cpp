@@ -15,6 +15,8 @@
 #include "ops/images.h"
 #include "ops/match.h"
 #include "ops/nms.h"
+#include "ops/roi_align.h"
+#include "ops/rows.h"
 
 namespace boxwright::ops {
 namespace {
@@ -90,6 +92,19 @@ std::tuple<Tensor, Tensor> flat_assign(const Tensor& boxes, const Tensor& scores
   const Assignment result = kRun(boxes, scores, points, {truth[0], truth[1], truth[2]},
                                  {points_per_object, score_power, iou_power, least_side});
   return {result.object, result.quality};
+}
+
+template <auto kRun>
+std::tuple<Tensor, Tensor, Tensor> flat_rows(const Tensor& is_real) {
+  const Rows rows = kRun(is_real);
+  return {rows.places, rows.images, rows.slots};
+}
+
+// The first map also comes alone, since its precision decides between kernel and reference.
+template <auto kRun>
+Tensor flat_roi_align(const Tensor& /*first_map*/, at::TensorList maps, int64_t first_stride,
+                      at::TensorList crops, int64_t side, int64_t samples, bool is_aligned) {
+  return kRun(maps, first_stride, {crops[0], crops[1], crops[2]}, {side, samples, is_aligned});
 }
 
 template <auto kReference, auto kCpu>
@@ -185,6 +200,23 @@ Kept nms(const Tensor& boxes, const Tensor& scores, const Suppression& rule) {
   const auto [kept_boxes, labels, counts, kept_scores] =
       op.call(boxes, scores, rule.max_iou, rule.min_score, rule.limit, rule.softness);
   return {{kept_boxes, labels, counts}, kept_scores};
+}
+
+Rows rows_to_run(const Tensor& is_real) {
+  static const auto op =
+      Operation<flat_rows<reference::rows_to_run>, flat_rows<cpu::rows_to_run>>::define(
+          "rows_to_run");
+  const auto [places, images, slots] = op.call(is_real);
+  return {places, images, slots};
+}
+
+Tensor roi_align(at::TensorList maps, int64_t first_stride, const Crops& crops,
+                 const Binning& binning) {
+  static const auto op =
+      Operation<flat_roi_align<reference::roi_align>, flat_roi_align<cpu::roi_align>>::define(
+          "roi_align");
+  return op.call(maps[0], maps, first_stride, {crops.boxes, crops.images, crops.maps}, binning.side,
+                 binning.samples, binning.is_aligned);
 }
 
 Assignment assign_aligned(const Tensor& boxes, const Tensor& scores, const Tensor& points,

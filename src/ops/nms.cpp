@@ -6,7 +6,8 @@ Kept reference::nms(const at::Tensor& boxes, const at::Tensor& scores, const Sup
   const int64_t classes = scores.size(2);
   const at::Tensor entries = at::arange(scores.size(1) * classes, boxes.options().dtype(at::kLong));
   const at::Tensor entry_labels = entries % classes;
-  const at::Tensor entry_boxes = boxes.repeat_interleave(classes, 1);
+  const at::Tensor entry_boxes =
+      boxes.dim() == 4 ? boxes.flatten(1, 2) : boxes.repeat_interleave(classes, 1);
   at::Tensor remaining = at::where(scores > rule.min_score, scores, 0).flatten(1);
 
   if (rule.softness > 0) {

@@ -21,7 +21,8 @@ struct Kept {
   at::Tensor scores;  // [B, limit], best first.
 };
 
-// Greedy suppression within each class, of boxes [B, N, 4] with scores [B, N, C].
+// Greedy suppression within each class, of boxes [B, N, 4] with scores [B, N, C]. Each class may
+// have its own boxes, as [B, N, C, 4].
 Kept nms(const at::Tensor& boxes, const at::Tensor& scores, const Suppression& rule);
 
 namespace reference {

@@ -12,7 +12,7 @@ Json step_of(const Progress& progress) {
 }
 
 Json figures_of(const Evaluation& evaluation) {
-  Json figures = to_json(evaluation);
+  Json figures = to_json({evaluation.flattened()});
   figures.erase("per_class");
   return figures;
 }

@@ -5,6 +5,8 @@
 #include <opencv2/imgproc.hpp>
 #include <ranges>
 
+#include "data/outline.h"
+
 namespace boxwright {
 namespace {
 
@@ -32,8 +34,24 @@ cv::Scalar colour_of(int label) {
   return {channel(0), channel(1.0 / 3), channel(2.0 / 3)};
 }
 
+void draw_masks(cv::Mat& rgb, std::span<const Mark> marks) {
+  constexpr double kTint = 0.35;
+  for (const Mark& mark : std::views::reverse(marks)) {
+    if (mark.mask.empty()) continue;
+    const auto [part, is_whole, left, top] = Patch{mark.mask}.cropped();
+    const cv::Mat is_on = pixels_of(part);
+    const cv::Mat under = rgb(cv::Rect({left, top}, is_on.size()));
+    cv::Mat(under * (1 - kTint) + mark.colour * kTint).copyTo(under, is_on);
+    std::vector<std::vector<cv::Point>> edges;
+    cv::findContours(is_on, edges, cv::RETR_LIST, cv::CHAIN_APPROX_SIMPLE, {left, top});
+    cv::polylines(rgb, edges, /*isClosed=*/true, mark.colour,
+                  std::max(rgb.cols, rgb.rows) / 800 + 1);
+  }
+}
+
 void draw_marks(cv::Mat& rgb, std::span<const Mark> marks) {
   const int side = std::max(rgb.cols, rgb.rows);
+  draw_masks(rgb, marks);
   for (const Mark& mark : std::views::reverse(marks)) {
     const Box& box = mark.box;
     if (box.empty()) continue;

@@ -4,6 +4,7 @@
 
 #include "core/text.h"
 #include "data/image_file.h"
+#include "data/placement.h"
 
 namespace boxwright {
 namespace {
@@ -21,6 +22,8 @@ Illustration shrunk(Illustration picture, Size full) {
              width < picture.pixels.cols ? cv::INTER_AREA : cv::INTER_LINEAR);
   for (size_t index = 0; Mark& mark : picture.marks) {
     mark.box = mark.box.scaled(1.0 * width / full.width, 1.0 * height / full.height);
+    mark.mask = Placement{box_of({width, height})}.placed(Outline{{}, {{mark.mask}}}, full,
+                                                          {width, height});
     mark.shows_caption = mark.shows_caption && index++ < kMostCaptions;
   }
   return picture;
@@ -37,9 +40,10 @@ void mark_detections(const RunView& run, std::span<const Pairing> pairings, Illu
   for (const Pairing& one : pairings) {
     std::vector<Mark>& marks = one.is_right() ? right : picture.marks;
     if (one.predicted != kNothing) {
-      marks.push_back(
-          {one.predicted_box, std::format("{} {:.2f}", name_of(run, one.predicted), one.score),
-           (one.is_right() ? kRightDetection : kWrongDetection).colour, !one.is_right()});
+      marks.push_back({one.predicted_box,
+                       std::format("{} {:.2f}", name_of(run, one.predicted), one.score),
+                       (one.is_right() ? kRightDetection : kWrongDetection).colour, !one.is_right(),
+                       one.predicted_mask});
       wrong += one.is_right() ? 0 : 1;
     }
     if (one.truth != kNothing) {
@@ -58,17 +62,17 @@ void mark_detections(const RunView& run, std::span<const Pairing> pairings, Illu
 std::vector<Illustration> illustrate_inputs(const RunView& run) {
   constexpr size_t kPictures = 8;
   const Images& images = run.data.train;
-  const Size size = run.plan.canvas.size;
   Augmenter augmenter(images, run.plan.canvas, run.options.augment, run.options.train.seed,
                       /*cache_bytes=*/0);
   std::vector<Illustration> pictures;
   for (size_t i = 0; i < kPictures; ++i) {
+    const auto [positions, size] = augmenter.lineup(i, /*count=*/1, /*step=*/0);
     Illustration picture{cv::Mat(size.height, size.width, CV_8UC3)};
-    const Picture drawn = augmenter.draw(i, /*progress=*/0, picture.pixels);
+    const Picture drawn = augmenter.draw(positions[0], /*progress=*/0, picture.pixels);
     for (const Object& object : drawn.objects) {
       if (!object.crowd)
-        picture.marks.push_back(
-            {object.box, name_of(run, object.label), colour_of(object.label), false});
+        picture.marks.push_back({object.box, name_of(run, object.label), colour_of(object.label),
+                                 false, object.outline ? object.outline->mask(size) : Mask()});
     }
     const int label = images[drawn.sources[0]].label;
     if (run.data.task == Task::classification)

@@ -3,6 +3,7 @@
 #include <format>
 
 #include "core/text.h"
+#include "data/writers/coco_records.h"
 #include "report/drawing.h"
 #include "report/json.h"
 
@@ -29,6 +30,7 @@ std::string Findings::as_json_line(const Subject& subject) const {
     for (const double edge : {item.box.x, item.box.y, item.box.right(), item.box.bottom()}) {
       list.back()["box"].push_back(rounded(edge, 2));
     }
+    if (item.has_mask()) list.back()["mask"] = coco_runs(item.mask);
   }
   Json line{{"image", subject.file}};
   if (subject.frame) line["frame"] = *subject.frame;
@@ -59,7 +61,7 @@ void Findings::draw_on(cv::Mat& image) const {
   for (const Detection& item : items) {
     marks.push_back({item.box,
                      std::format("{} {:.2f}", printable(classes[item.label].name), item.score),
-                     colour_of(item.label)});
+                     colour_of(item.label), /*shows_caption=*/true, item.mask});
     if (task == Task::classification) break;
   }
   draw_marks(image, marks);

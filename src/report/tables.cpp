@@ -26,7 +26,8 @@ std::string format_figure(const Figure& figure) {
   return figure.value ? std::format("{:.3f}", *figure.value) : "n/a";
 }
 
-std::string format_evaluation(const Evaluation& evaluation) {
+std::string format_evaluation(const Evaluation& whole) {
+  const Scores evaluation = whole.flattened();
   const auto reason = [](const Figure& figure) {
     return figure.value ? "" : '(' + figure.reason + ')';
   };
@@ -47,24 +48,23 @@ std::string format_evaluation(const Evaluation& evaluation) {
 }
 
 std::string format_headline(const Evaluation& evaluation) {
-  const std::vector<Figure>& figures = evaluation.figures;
   std::string text;
-  for (const Figure& figure : figures) {
-    if (&figure <= &figures[1] || figure.name.starts_with("VOC"))
-      text += std::format("{}{} {}", text.empty() ? "" : "  ", figure.name, format_figure(figure));
-  }
+  for (const Figure& figure : evaluation.headline())
+    text += std::format("{}{} {}", text.empty() ? "" : "  ", figure.name, format_figure(figure));
   return text;
 }
 
 std::string format_comparison(std::span<const NamedEvaluation> all) {
-  const std::vector<Figure>& kinds = all[0].evaluation.figures;
   std::vector<Row> rows{{""}};
-  for (const Figure& figure : kinds) rows.push_back({figure.name});
   std::map<std::string, Row> by_class;
   for (size_t column = 1; const auto& [name, evaluation] : all) {
     rows[0].push_back(name);
-    for (size_t row = 1; const Figure& figure : evaluation.figures)
-      rows[row++].push_back(format_figure(figure));
+    for (const Figure& figure : evaluation.flattened().figures) {
+      auto row = std::ranges::find(rows, figure.name, [](const Row& one) { return one[0]; });
+      if (row == rows.end()) row = rows.emplace(row, all.size() + 1, "n/a");
+      row->front() = figure.name;
+      row->at(column) = format_figure(figure);
+    }
     for (const ClassFigures& item : evaluation.per_class) {
       Row& row = by_class.try_emplace(item.name, all.size() + 1, "n/a").first->second;
       row[0] = item.name;
@@ -72,7 +72,7 @@ std::string format_comparison(std::span<const NamedEvaluation> all) {
     }
     ++column;
   }
-  rows.insert(rows.end(), {Row(), Row{kinds[0].name + " by class"}});
+  rows.insert(rows.end(), {Row(), Row{all[0].evaluation.figures[0].name + " by class"}});
   for (const auto& [name, row] : by_class) rows.push_back(row);
   return format_table(rows);
 }

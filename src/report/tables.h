@@ -15,7 +15,7 @@ using Row = std::vector<std::string>;
 std::string format_table(const std::vector<Row>& rows);
 
 std::string format_figure(const Figure& figure);
-std::string format_evaluation(const Evaluation& evaluation);
+std::string format_evaluation(const Evaluation& whole);
 // "AP 0.512  AP50 0.803"
 std::string format_headline(const Evaluation& evaluation);
 

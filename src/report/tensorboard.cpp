@@ -88,7 +88,7 @@ class TensorBoard : public Listener {
   void on_evaluation(const EvaluationEvent& evaluated) override {
     constexpr size_t kMostClasses = 100;
     constexpr size_t kMostImages = 4;
-    const Evaluation& evaluation = evaluated.evaluation;
+    const Scores evaluation = evaluated.evaluation.flattened();
     board::Event event;
     add_losses(event, "val", evaluated.losses);
     for (const Figure& figure : evaluation.figures)

@@ -51,32 +51,104 @@ void make_up_for_epsilon(Tensors& tensors) {
   }
 }
 
-ForeignModel retinanet(const Tensors& given) {
-  Tensors tensors =
-      renamed(given, {{"backbone.body", "backbone"},
-                      {R"(backbone.fpn.inner_blocks.(\d)(\.0)?)", "neck.lateral.$1"},
-                      {R"(backbone.fpn.layer_blocks.(\d)(\.0)?)", "neck.output.$1.conv"},
-                      {"backbone.fpn.extra_blocks.p6", "neck.extra.0.conv"},
-                      {"backbone.fpn.extra_blocks.p7", "neck.extra.1.conv"},
-                      {"head.classification_head", "class_head"},
-                      {"head.regression_head", "box_head"},
-                      {R"((\w+_head).(cls_logits|bbox_reg))", "$1.output"},
-                      {R"((\w+_head).conv.(\d)\.0)", "$1.tower.$2.conv"},
-                      // The first release counted the activations too.
-                      {R"((\w+_head).conv.0)", "$1.tower.0.conv"},
-                      {R"((\w+_head).conv.2)", "$1.tower.1.conv"},
-                      {R"((\w+_head).conv.4)", "$1.tower.2.conv"},
-                      {R"((\w+_head).conv.6)", "$1.tower.3.conv"}});
+// What torchvision's detectors on a ResNet with a pyramid have in common.
+Tensors renamed_with_pyramid(const Tensors& given, Renamings renamings) {
+  renamings.insert(renamings.end(),
+                   {{"backbone.body", "backbone"},
+                    {R"(backbone.fpn.inner_blocks.(\d)(\.0)?)", "neck.lateral.$1"},
+                    {R"(backbone.fpn.layer_blocks.(\d)(\.0)?)", "neck.output.$1.conv"}});
+  Tensors tensors = renamed(given, renamings);
   if (given.contains("backbone.fpn.inner_blocks.0.weight")) make_up_for_epsilon(tensors);
+  return tensors;
+}
+
+std::string resnet_in(const Tensors& tensors) {
   const auto has = [&](const char* layer) {
     return tensors.contains(std::format("backbone.{}.weight", layer));
   };
-  int layers = has("layer3.5.conv1") ? 34 : 18;
-  if (has("layer1.0.conv3"))
-    layers = has("layer3.35.conv1") ? 152 : (has("layer3.22.conv1") ? 101 : 50);
+  if (!has("layer1.0.conv3")) return has("layer3.5.conv1") ? "resnet34" : "resnet18";
+  if (has("layer3.35.conv1")) return "resnet152";
+  return has("layer3.22.conv1") ? "resnet101" : "resnet50";
+}
+
+ForeignModel retinanet(const Tensors& given) {
+  const Tensors tensors =
+      renamed_with_pyramid(given, {{"backbone.fpn.extra_blocks.p6", "neck.extra.0.conv"},
+                                   {"backbone.fpn.extra_blocks.p7", "neck.extra.1.conv"},
+                                   {"head.classification_head", "class_head"},
+                                   {"head.regression_head", "box_head"},
+                                   {R"((\w+_head).(cls_logits|bbox_reg))", "$1.output"},
+                                   {R"((\w+_head).conv.(\d)\.0)", "$1.tower.$2.conv"},
+                                   // The first release counted the activations too.
+                                   {R"((\w+_head).conv.0)", "$1.tower.0.conv"},
+                                   {R"((\w+_head).conv.2)", "$1.tower.1.conv"},
+                                   {R"((\w+_head).conv.4)", "$1.tower.2.conv"},
+                                   {R"((\w+_head).conv.6)", "$1.tower.3.conv"}});
   return {"torchvision's RetinaNet",
-          {{"model.name", std::format("retinanet_resnet{}", layers)}, {"model.anchors.scale", "4"}},
+          {{"model.name", "retinanet_" + resnet_in(tensors)}, {"model.anchors.scale", "4"}},
           numbered_classes(0, rows_of(tensors, "class_head.output.bias") / kAnchorsPerCell),
+          {tensors}};
+}
+
+// A tensor of an unforeseen shape is left as it is, for loading to report.
+void rearrange_rcnn(Tensors& tensors) {
+  const auto change = [&](const std::string& name, const auto& how) {
+    try {
+      tensors.at(name) = how(tensors.at(name));
+    } catch (const std::exception&) {
+      return;
+    }
+  };
+  for (const std::string kind : {"weight", "bias"}) {
+    // One layer gives each anchor its code, and then its logit.
+    change("proposer.output." + kind, [&](const at::Tensor& codes) {
+      const at::Tensor logits =
+          tensors.at("proposer.logits." + kind).reshape({codes.size(0) / 4, 1, -1});
+      tensors.erase("proposer.logits." + kind);
+      return at::cat({codes.reshape({logits.size(0), 4, -1}), logits}, 1).flatten(0, 1).squeeze(1);
+    });
+    // The background has no box and no mask here.
+    change("box_head.0.box." + kind, [](const at::Tensor& rows) { return rows.slice(0, 4); });
+    change("mask_head.class." + kind,
+           [](const at::Tensor& rows) { return rows.slice(0, 1).squeeze(-1).squeeze(-1); });
+  }
+  change("box_head.0.hidden.0.weight", [](const at::Tensor& weight) {
+    return weight.unflatten(1, {-1, 7, 7}).permute({0, 2, 3, 1}).flatten(1);
+  });
+  change("mask_head.quarters.weight", [](const at::Tensor& weight) {
+    return weight.permute({2, 3, 1, 0}).reshape({-1, weight.size(0), 1, 1});
+  });
+}
+
+ForeignModel rcnn(const Tensors& given) {
+  Tensors tensors = renamed_with_pyramid(
+      given, {{R"(rpn.head.conv(\.0\.0)?)", "proposer.conv"},
+              {"rpn.head.cls_logits", "proposer.logits"},
+              {"rpn.head.bbox_pred", "proposer.output"},
+              {"roi_heads.box_head.fc6", "box_head.0.hidden.0"},
+              {"roi_heads.box_head.fc7", "box_head.0.hidden.1"},
+              {"roi_heads.box_predictor.cls_score", "box_head.0.class"},
+              {"roi_heads.box_predictor.bbox_pred", "box_head.0.box"},
+              {R"(roi_heads.mask_head.(\d)\.0)", "mask_head.tower.$1"},
+              // The first release's names.
+              {"roi_heads.mask_head.mask_fcn1", "mask_head.tower.0"},
+              {"roi_heads.mask_head.mask_fcn2", "mask_head.tower.1"},
+              {"roi_heads.mask_head.mask_fcn3", "mask_head.tower.2"},
+              {"roi_heads.mask_head.mask_fcn4", "mask_head.tower.3"},
+              {"roi_heads.mask_predictor.conv5_mask", "mask_head.quarters"},
+              {"roi_heads.mask_predictor.mask_fcn_logits", "mask_head.class"}});
+  rearrange_rcnn(tensors);
+  const bool has_masks = tensors.contains("mask_head.class.bias");
+  const std::string family = has_masks ? "mask_rcnn_" : "faster_rcnn_";
+  // The presets on small backbones have smaller heads than these.
+  Settings settings = settings_of_preset(family + "resnet50");
+  settings.insert(settings.end(), {{"model.name", family + resnet_in(tensors)},
+                                   {"model.proposals.anchors.scale", "8"},
+                                   {"model.crops.aligned", "false"},
+                                   {"model.min_score", "0.05"}});
+  return {has_masks ? "torchvision's Mask R-CNN" : "torchvision's Faster R-CNN",
+          settings,
+          numbered_classes(1, rows_of(tensors, "box_head.0.class.bias") - 1),
           {tensors}};
 }
 
@@ -198,6 +270,7 @@ std::optional<ForeignModel> recognise_foreign_model(const TensorFile& contents,
   const Tensors& tensors = contents.tensors;
   if (tensors.contains("head.classification_head.cls_logits.bias")) return retinanet(tensors);
   if (tensors.contains("head.classification_head.module_list.0.1.bias")) return ssdlite(tensors);
+  if (tensors.contains("rpn.head.cls_logits.bias")) return rcnn(tensors);
   if (tensors.contains("class_net.predict.conv_pw.bias")) return efficientdet(tensors, file_name);
   return std::nullopt;
 }

@@ -15,7 +15,8 @@ struct ForeignModel {
   std::string assumptions;  // Lines on what its tensors cannot tell.
 };
 
-// torchvision's RetinaNet and SSDLite, and effdet's EfficientDet. Empty for anything else.
+// torchvision's RetinaNet, SSDLite, Faster and Mask R-CNN, and effdet's EfficientDet. Empty for
+// anything else.
 std::optional<ForeignModel> recognise_foreign_model(const TensorFile& contents,
                                                     const std::string& file_name);
 

@@ -37,7 +37,7 @@ TEST(Augmenter, KeepsBoxesOnTheirObjects) {
                                  .quarter_turn = 0.5,
                                  .brightness = 0};
     Augmenter augmenter(images, {{128, 96}}, options, /*seed=*/0, size_t{1} << 20U);
-    const Size size = augmenter.size_at(position);
+    const Size size = augmenter.lineup(position, 1, position).size;
     cv::Mat pixels(size.height, size.width, CV_8UC3);
     const std::vector<Object> objects = augmenter.draw(position, 0, pixels).objects;
     for (int y = 0; y < pixels.rows; ++y) {

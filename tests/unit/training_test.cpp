@@ -92,8 +92,7 @@ TEST(Average, ForgetsItsStartAndThenFollowsSlowly) {
 class DenseModel : public testing::Test {
  protected:
   NamedTensors loss_of(const std::vector<Object>& objects) const {
-    const Batch batch{images_,
-                      make_targets(std::array{objects, objects}, std::array<int64_t, 2>{})};
+    const Batch batch = make_batch(images_, std::array{Truth{objects}, Truth{objects}});
     return network_.model->loss(network_.model->forward(batch, {true, at::kFloat}), batch.targets);
   }
 

@@ -6,6 +6,7 @@
 #include "core/log.h"
 #include "core/text.h"
 #include "data/file_tree.h"
+#include "data/formats/coco_segmentation.h"
 #include "data/formats/json_reader.h"
 
 namespace boxwright {
@@ -20,10 +21,23 @@ void add_key(ImageIndex& index, std::string_view key, size_t image) {
   if (entry->second != image) entry->second = kSeveral;
 }
 
+Mask mask_in(std::string_view segmentation, Size image, const JsonReader& json) {
+  const std::optional<Outline> outline = parse_segmentation(segmentation);
+  if (!outline) json.fail("its segmentation is neither polygons nor RLE. Correct it.");
+  for (const Patch& patch : outline->patches) {
+    if (const Size size = patch.mask.size; size != image) {
+      json.fail(std::format(
+          "its mask is {} x {}, but its image is {} x {}. Write masks at their images' size.",
+          size.width, size.height, image.width, image.height));
+    }
+  }
+  return outline->mask(image);
+}
+
 }  // namespace
 
 std::vector<Prediction> read_coco_results(const fs::path& file, std::span<const Image> images,
-                                          std::span<const Class> classes) {
+                                          std::span<const Class> classes, bool with_masks) {
   ImageIndex by_id;
   ImageIndex by_name;
   for (size_t i = 0; i < images.size(); ++i) {
@@ -42,6 +56,7 @@ std::vector<Prediction> read_coco_results(const fs::path& file, std::span<const 
     std::optional<int64_t> category;
     std::optional<Box> box;
     std::optional<double> score;
+    std::string_view segmentation;
   } record;
   JsonReader json(file);
   const auto field = [&](std::string_view key, JsonReader::Value value) {
@@ -52,14 +67,18 @@ std::vector<Prediction> read_coco_results(const fs::path& file, std::span<const 
     if (key == "category_id") record.category = json.integer(value);
     if (key == "bbox") record.box = json.box(value);
     if (key == "score") record.score = json.number(value);
+    if (key == "segmentation") record.segmentation = value.raw_json();
   };
 
   std::vector<Prediction> predictions(images.size());
   std::set<std::string> unknown_categories;
   const auto add = [&] {
     const Record whole = std::exchange(record, {});
-    if (whole.image.empty() || !whole.category || !whole.box || !whole.score) {
-      json.fail("needs an image_id, a category_id, a bbox and a score. Add what it lacks.");
+    const bool has_shape = !whole.segmentation.empty() || (whole.box && !with_masks);
+    if (whole.image.empty() || !whole.category || !has_shape || !whole.score) {
+      json.fail(
+          std::format("needs an image_id, a category_id, a {} and a score. Add what it lacks.",
+                      with_masks ? "segmentation" : "bbox"));
     }
     const ImageIndex& index = whole.is_text && by_name.contains(whole.image) ? by_name : by_id;
     const auto image = index.find(whole.image);
@@ -68,7 +87,13 @@ std::vector<Prediction> read_coco_results(const fs::path& file, std::span<const 
                             whole.image, image == index.end() ? "no image" : "several images"));
     }
     if (const auto label = labels.find(*whole.category); label != labels.end()) {
-      predictions[image->second].detections.push_back({*whole.box, *whole.score, label->second});
+      Detection detection{whole.box.value_or(Box()), *whole.score, label->second};
+      if (with_masks || !whole.box) {
+        detection.mask = mask_in(whole.segmentation, images[image->second].size, json);
+        detection.mask_area = whole.box ? whole.box->area() : detection.mask.area();
+        if (!whole.box) detection.box = detection.mask.bounds();
+      }
+      predictions[image->second].detections.push_back(std::move(detection));
     } else {
       unknown_categories.insert(std::to_string(*whole.category));
     }

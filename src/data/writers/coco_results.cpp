@@ -72,6 +72,7 @@ void CocoResultsWriter::add(size_t image, std::span<const Detection> detections)
     if (!category) continue;
     Json record = coco_record(ids_.images[image], *category, detection.box);
     record["score"] = rounded(detection.score, 7);
+    if (detection.has_mask()) record["segmentation"] = coco_runs(detection.mask);
     list_.add(record);
   }
 }

@@ -26,11 +26,15 @@ std::array<double, 3> BackboneOptions::deviation() const {
   return pixels == Pixels::imagenet ? std::array{58.395, 57.12, 57.375} : mean();
 }
 
-Maps Backbone::forward(const at::Tensor& images, bool training, at::ScalarType precision,
-                       int level) const {
-  const Maps maps = forward_normalized(
-      ops::normalize_images(images, options_.mean(), options_.deviation(), precision), training);
-  return {maps.begin() + level - kFinestLevel, maps.end()};
+Maps Backbone::forward(const at::Tensor& images, bool training, at::ScalarType precision, int level,
+                       int last_level) const {
+  Maps maps;
+  at::Tensor map = ops::normalize_images(images, options_.mean(), options_.deviation(), precision);
+  for (int next = kFinestLevel; next <= last_level; ++next) {
+    map = stage(next, std::move(map), training);
+    if (next >= level) maps.push_back(map);
+  }
+  return maps;
 }
 
 at::Tensor Backbone::pool(const at::Tensor& map, bool training) const {

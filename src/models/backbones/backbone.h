@@ -55,7 +55,10 @@ class Backbone {
     return {channels_.begin() + level - kFinestLevel, channels_.end()};
   }
   // Takes uint8 RGB [B, H, W, 3].
-  Maps forward(const at::Tensor& images, bool training, at::ScalarType precision, int level) const;
+  Maps forward(const at::Tensor& images, bool training, at::ScalarType precision, int level,
+               int last_level = kCoarsestLevel) const;
+  // The layers that make a level's map from the one before, or the finest from scaled pixels.
+  virtual at::Tensor stage(int level, at::Tensor map, bool training) const = 0;
 
   // From the last map to a classifier's features, [B, C].
   at::Tensor pool(const at::Tensor& map, bool training) const;
@@ -70,8 +73,6 @@ class Backbone {
   Chain after_pooling_;
 
  private:
-  virtual Maps forward_normalized(const at::Tensor& input, bool training) const = 0;
-
   BackboneOptions options_;
 };
 

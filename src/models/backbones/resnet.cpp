@@ -73,22 +73,18 @@ class ResNet : public Backbone {
     }
   }
 
- private:
-  Maps forward_normalized(const at::Tensor& input, bool training) const override {
-    Maps maps;
-    at::Tensor map = ops::max_pool(run(stem_, input, training), stem_[0].padding);
-    for (const std::vector<Block>& stage : stages_) {
-      for (const Block& block : stage) {
-        const at::Tensor shortcut =
-            run(block.shortcut, block.pools_shortcut ? at::avg_pool2d(map, {2, 2}, {2, 2}) : map,
-                training);
-        map = ops::conv_chain(map, block.layers, training, shortcut);
-      }
-      maps.push_back(map);
+  at::Tensor stage(int level, at::Tensor map, bool training) const override {
+    if (level == kFinestLevel) map = ops::max_pool(run(stem_, map, training), stem_[0].padding);
+    for (const Block& block : stages_[level - kFinestLevel]) {
+      const at::Tensor shortcut =
+          run(block.shortcut, block.pools_shortcut ? at::avg_pool2d(map, {2, 2}, {2, 2}) : map,
+              training);
+      map = ops::conv_chain(map, block.layers, training, shortcut);
     }
-    return maps;
+    return map;
   }
 
+ private:
   Chain stem_;
   std::array<std::vector<Block>, kLevels> stages_;
 };

@@ -49,21 +49,16 @@ class ResNetV2 : public Backbone {
     ending_ = {with_norm({}, context.scope / "norm", inputs, Activation::relu)};
   }
 
- private:
-  Maps forward_normalized(const at::Tensor& input, bool training) const override {
-    Maps maps;
-    at::Tensor map = ops::max_pool(run(stem_, input, training), stem_[0].padding);
-    for (const std::vector<Block>& stage : stages_) {
-      for (const Block& block : stage) {
-        map = run(block.before, map, training);
-        map = ops::conv_chain(map, block.layers, training, run(block.shortcut, map, training));
-      }
-      maps.push_back(map);
+  at::Tensor stage(int level, at::Tensor map, bool training) const override {
+    if (level == kFinestLevel) map = ops::max_pool(run(stem_, map, training), stem_[0].padding);
+    for (const Block& block : stages_[level - kFinestLevel]) {
+      map = run(block.before, map, training);
+      map = ops::conv_chain(map, block.layers, training, run(block.shortcut, map, training));
     }
-    maps.back() = run(ending_, map, training);
-    return maps;
+    return level == kCoarsestLevel ? run(ending_, map, training) : map;
   }
 
+ private:
   Chain stem_;
   std::array<std::vector<Block>, kLevels> stages_;
   Chain ending_;

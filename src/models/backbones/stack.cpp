@@ -14,18 +14,16 @@ void Stack::add(const Chain& layers, bool has_skip) {
   }
 }
 
-Maps Stack::forward_normalized(const at::Tensor& input, bool training) const {
-  Maps maps(kLevels);
-  at::Tensor map = input;
+at::Tensor Stack::stage(int level, at::Tensor map, bool training) const {
   for (const auto& [layers, has_skip, index] : blocks_) {
+    if (std::cmp_not_equal(index, level - kFinestLevel)) continue;
     if (has_skip && layers.back().activation != Activation::none) {
       map = map + run(layers, map, training);
     } else {
       map = ops::conv_chain(map, layers, training, has_skip ? map : at::Tensor());
     }
-    maps[index] = map;
   }
-  return maps;
+  return map;
 }
 
 }  // namespace boxwright

@@ -15,14 +15,14 @@ class Stack : public Backbone {
   int64_t outputs() const { return blocks_.back().layers.back().outputs(); }
   int level() const { return level_; }
 
+  at::Tensor stage(int level, at::Tensor map, bool training) const override;
+
  private:
   struct Block {
     Chain layers;
     bool has_skip;
     size_t map;  // The one that it leads to.
   };
-
-  Maps forward_normalized(const at::Tensor& input, bool training) const override;
 
   std::vector<Block> blocks_;
   int level_ = 0;

@@ -30,6 +30,7 @@ struct PyramidOptions {
   int first_level = 3;
   int last_level = 7;
   BlockOptions blocks{.norm = false};
+  bool subsamples = false;  // Each map after the backbone's is every other cell of the one before.
 
   void describe(Schema& schema);
   std::unique_ptr<Neck> build(const Scope& scope, const Backbone& backbone) const;

@@ -20,7 +20,8 @@ class Pyramid : public Neck {
       outputs_.push_back(is_smoothed ? blocks.block(scope / "output" / i, width, width) : Chain());
     }
     for (size_t i = 0; i < channels.size() - inputs.size(); ++i)
-      extras_.push_back(blocks.block(scope / "extra" / i, width, width, 2));
+      extras_.push_back(options.subsamples ? Chain()
+                                           : blocks.block(scope / "extra" / i, width, width, 2));
   }
 
   Maps operator()(Maps maps, bool training) const override {
@@ -30,10 +31,13 @@ class Pyramid : public Neck {
                                merged.defined() ? upsampled(merged, maps[i]) : merged);
       maps[i] = run(outputs_[i], merged, training);
     }
-    for (size_t i = 0; i < extras_.size(); ++i)
-      maps.push_back(run(extras_[i],
-                         i == 0 ? maps.back() : ops::activate(maps.back(), between_extras_),
-                         training));
+    for (size_t i = 0; i < extras_.size(); ++i) {
+      const at::Tensor& last = maps.back();
+      maps.push_back(
+          extras_[i].empty()
+              ? at::max_pool2d(last, {1, 1}, {2, 2})
+              : run(extras_[i], i == 0 ? last : ops::activate(last, between_extras_), training));
+    }
     return maps;
   }
 

@@ -31,9 +31,9 @@ float score_beside(std::span<const Corners> rivals, const Corners& box, float sc
 }
 
 // Takes candidates off a heap until the result is full, so most are never sorted.
-void suppress(std::span<const Corners> boxes, std::span<const float> scores,
+void suppress(std::span<const Corners> boxes, std::span<const float> scores, int64_t classes,
               const Suppression& rule, const Kept& kept, int64_t image) {
-  const int64_t classes = std::ssize(scores) / std::ssize(boxes);
+  const int64_t scores_per_box = std::ssize(scores) / std::ssize(boxes);
   std::vector<Candidate> heap;
   for (int64_t entry = 0; entry < std::ssize(scores); ++entry) {
     if (scores[entry] > static_cast<float>(rule.min_score)) heap.push_back({scores[entry], entry});
@@ -51,7 +51,7 @@ void suppress(std::span<const Corners> boxes, std::span<const float> scores,
     std::ranges::pop_heap(heap, std::less());
     const auto [score, entry, rivals_met] = heap.back();
     heap.pop_back();
-    const Corners& box = boxes[entry / classes];
+    const Corners& box = boxes[entry / scores_per_box];
     std::vector<Corners>& rivals = kept_by_class[entry % classes];
     const float lowered = score_beside(std::span(rivals).subspan(rivals_met), box, score, rule);
     if (lowered <= static_cast<float>(rule.min_score)) continue;
@@ -78,8 +78,8 @@ Kept nms(const at::Tensor& boxes, const at::Tensor& scores, const Suppression& r
             at::zeros({batch, rule.limit})};
   at::parallel_for(0, batch, 1, [&](int64_t begin, int64_t end) {
     for (int64_t image = begin; image < end; ++image) {
-      suppress(of_image<Corners>(dense_boxes, image), of_image<float>(dense_scores, image), rule,
-               kept, image);
+      suppress(of_image<Corners>(dense_boxes, image), of_image<float>(dense_scores, image),
+               scores.size(2), rule, kept, image);
     }
   });
   return kept;

@@ -45,9 +45,16 @@ Html curves(const RunView& run, const Summary& summary) {
     auto& of_event = by_event[record.value("event", "")];
     for (const std::string& key : {std::string("loss"), std::string("lr"), first, second})
       of_event[key].add(record, key, run.plan.steps);
+    if (record.contains("mask")) {
+      of_event["mask"].add({{"step", record["step"]}, {first, record["mask"][first]}}, first,
+                           run.plan.steps);
+    }
   }
   auto& train = by_event["train"];
   auto& eval = by_event["eval"];
+  std::vector<Series> figures;
+  for (const std::string& key : {first, second}) figures.push_back(eval[key].named(key));
+  if (eval.contains("mask")) figures.push_back(eval["mask"].named("mask " + first));
   const auto steps = static_cast<double>(run.plan.steps);
   const int64_t best = summary.best.progress.step;
   const auto marked = best > 0 ? std::optional(static_cast<double>(best)) : std::nullopt;
@@ -58,12 +65,7 @@ Html curves(const RunView& run, const Summary& summary) {
                     {},
                     {train["loss"].named("training"), eval["loss"].named("validation")},
                     marked}),
-              draw({"Validation",
-                    "step",
-                    steps,
-                    1,
-                    {eval[first].named(first), eval[second].named(second)},
-                    marked}),
+              draw({"Validation", "step", steps, 1, figures, marked}),
               draw({"Learning rate", "step", steps, {}, {train["lr"].named("rate")}}));
 }
 

@@ -17,7 +17,7 @@ std::vector<int> heaviest(const std::vector<size_t>& weights, size_t at_most) {
   return labels;
 }
 
-Html class_table(const Evaluation& evaluation) {
+Html class_table(const Scores& evaluation) {
   Html rows = html("<tr><th>Class</th><th>Examples</th>");
   for (const Figure& figure : evaluation.per_class.at(0).figures)
     rows += html("<th>{}</th>", figure.name);
@@ -109,7 +109,7 @@ Html confusion_matrix(const RunView& run, const Diagnosis& diagnosis) {
 }  // namespace
 
 Html findings(const RunView& run, const EvaluationEvent& best) {
-  Html cards = html(R"(<div class="row wide">{}{}</div>)", class_table(best.evaluation),
+  Html cards = html(R"(<div class="row wide">{}{}</div>)", class_table(best.evaluation.flattened()),
                     confusion_matrix(run, best.diagnosis));
   if (run.data.task == Task::detection) {
     cards += html(R"(<div class="row wide">{}{}</div>)", precision_recall(best.evaluation),

@@ -12,9 +12,10 @@ std::string css_of(const cv::Scalar& rgb) {
   return std::format("rgb({:.0f},{:.0f},{:.0f})", rgb[0], rgb[1], rgb[2]);
 }
 
-// Marks lie over the image as vectors, so they stay sharp and say what they are when pointed at.
+// Boxes lie over the image as vectors, so they stay sharp and say what they are when pointed at.
 Html overlaid(const Illustration& picture) {
-  const cv::Mat& pixels = picture.pixels;
+  cv::Mat pixels = picture.pixels.clone();
+  draw_masks(pixels, picture.marks);
   Html boxes;
   Html captions;
   for (const Mark& mark : std::views::reverse(picture.marks)) {

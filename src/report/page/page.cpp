@@ -21,9 +21,7 @@ Html tiles(const Summary& summary) {
     all += html(R"(<div class="card"><span>{}</span><b>{}</b></div>)", name, value);
   };
   const Evaluation& best = summary.best.evaluation;
-  for (const Figure& figure :
-       std::span(best.figures).first(std::min<size_t>(best.figures.size(), 2)))
-    add(figure.name, format_figure(figure));
+  for (const Figure& figure : best.headline()) add(figure.name, format_figure(figure));
   if (best.best_f1) add("Threshold", std::format("{:.3f}", best.best_f1->threshold));
   add("Epochs", std::format("{:.0f}", summary.progress.epoch));
   add("Images/s", std::format("{:.1f}", summary.progress.images_per_second));

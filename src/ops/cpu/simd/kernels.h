@@ -5,6 +5,7 @@
 // Between the layers of a chain only a convolution's raw output is stored. Its reader applies the
 // normalisation and activation while loading it, and does the same for their gradients.
 
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <vector>
@@ -162,6 +163,28 @@ void max_pool_forward(const FeatureMap& input, const Filter& window, const Featu
                       uint8_t* choices);
 void max_pool_backward(const FeatureMap& output_gradient, const Filter& window,
                        const uint8_t* choices, const FeatureMap& input_gradient);
+
+// The cells that one bin of RoIAlign reads along one side, each once, and their weights.
+struct BinTaps {
+  static constexpr Index kMost = 8;
+
+  Index count = 0;
+  std::array<int32_t, kMost> cells{};
+  std::array<float, kMost> weights{};
+};
+
+struct CropPlan {
+  Index side = 0;
+  std::vector<Index> images;  // These two are by crop.
+  std::vector<Index> maps;
+  std::vector<BinTaps> taps;  // For each crop, its rows' and then its columns'.
+};
+
+void roi_align_forward(const CropPlan& plan, const std::vector<FeatureMap>& maps,
+                       const FeatureMap& crops);
+// Adds to fp32 gradients. Each value's sum has one order, whatever the number of threads.
+void roi_align_backward(const CropPlan& plan, const FeatureMap& crop_gradients,
+                        const std::vector<FeatureMap>& map_gradients);
 
 // Whether the chosen instruction set multiplies bf16 itself, and whether it comes with AMX.
 bool has_native_bf16();
