@@ -194,6 +194,7 @@ Action declare_generate(CLI::App& command) {
       ->check(CLI::Range(1, 1000000))
       ->capture_default_str();
   command.add_option("--seed", given->seed, "Decides the scenes")->type_name("N");
+  command.add_flag("--outlines", given->outlines, "Label with polygons, for a model with masks");
   return [given] { return generate(*given); };
 }
 

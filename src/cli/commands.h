@@ -81,6 +81,7 @@ struct GenerateArguments {
   std::string out;
   int images = 400;
   int seed = 0;
+  bool outlines = false;
 };
 
 ExitStatus train(const TrainArguments& arguments);

@@ -9,7 +9,7 @@ ExitStatus generate(const GenerateArguments& arguments) {
   if (fs::exists(arguments.out) && !fs::is_empty(arguments.out)) {
     throw InputError("{} is not empty. Give --out a new folder.", arguments.out);
   }
-  generate_scenes(arguments.out, arguments.images, arguments.seed);
+  generate_scenes(arguments.out, arguments.images, arguments.seed, arguments.outlines);
   note("Wrote a data set of circles, squares and triangles to {}", arguments.out);
   return kSuccess;
 }

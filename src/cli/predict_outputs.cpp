@@ -84,7 +84,7 @@ class LabelledCopies : public Output {
     for (const Detection& item : findings.items) {
       Object& object = image.objects.emplace_back(Object{item.box, item.box.area(), item.label});
       if (item.mask.empty()) continue;
-      object.area = item.mask_area;
+      object.area = item.mask.area();
       object.outline = Outline::of_mask(item.mask);
       dataset_.has_outlines = true;
     }

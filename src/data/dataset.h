@@ -74,8 +74,9 @@ struct Detection {
   Box box;
   double score = 0;
   int label = 0;
-  Mask mask;             // Of no size, unless the model has masks.
-  double mask_area = 0;  // It decides small, medium or large when masks are scored.
+  Mask mask;  // Of no size, unless the model has masks.
+  // If given, it decides small, medium or large in place of the box or the mask that is scored.
+  std::optional<double> area;
 
   bool has_mask() const { return mask.size.width > 0; }
 };

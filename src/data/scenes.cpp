@@ -41,7 +41,7 @@ cv::Mat draw_background(Random& random) {
 }
 
 // Returns the labels' text.
-std::string draw_shapes(Random& random, cv::Mat& pixels) {
+std::string draw_shapes(Random& random, cv::Mat& pixels, bool as_outlines) {
   constexpr int kAttempts = 7;
   std::vector<Box> taken;
   std::string labels;
@@ -62,6 +62,13 @@ std::string draw_shapes(Random& random, cv::Mat& pixels) {
     if (!std::ranges::all_of(taken, is_apart)) continue;
     taken.push_back(box);
     cv::fillConvexPoly(pixels, outline, random_colour(random, 110, 255), cv::LINE_AA);
+    if (as_outlines) {
+      labels += std::to_string(label);
+      for (const cv::Point& at : outline)
+        labels += std::format(" {:.6f} {:.6f}", (at.x + 0.5) / kSide, (at.y + 0.5) / kSide);
+      labels += '\n';
+      continue;
+    }
     const Box share = box.scaled(1.0 / kSide, 1.0 / kSide);
     labels += std::format("{} {:.6f} {:.6f} {:.6f} {:.6f}\n", label, share.x + share.width / 2,
                           share.y + share.height / 2, share.width, share.height);
@@ -69,24 +76,25 @@ std::string draw_shapes(Random& random, cv::Mat& pixels) {
   return labels;
 }
 
-void write_split(const fs::path& folder, int count, const Random& stream) {
+void write_split(const fs::path& folder, int count, const Random& stream, bool as_outlines) {
   create_folder(folder / "images");
   create_folder(folder / "labels");
   parallel_for_each(count, [&](size_t i) {
     Random random = stream.fork(i);
     cv::Mat pixels = draw_background(random);
-    write_file(folder / std::format("labels/{:05}.txt", i), draw_shapes(random, pixels));
+    write_file(folder / std::format("labels/{:05}.txt", i),
+               draw_shapes(random, pixels, as_outlines));
     write_image(folder / std::format("images/{:05}.jpg", i), pixels);
   });
 }
 
 }  // namespace
 
-void generate_scenes(const fs::path& folder, int training_images, uint64_t seed) {
+void generate_scenes(const fs::path& folder, int training_images, uint64_t seed, bool as_outlines) {
   const Random random(seed);
-  write_split(folder / "train", training_images, random.fork("train"));
+  write_split(folder / "train", training_images, random.fork("train"), as_outlines);
   for (const char* split : {"val", "test"}) {
-    write_split(folder / split, std::max(training_images / 4, 1), random.fork(split));
+    write_split(folder / split, std::max(training_images / 4, 1), random.fork(split), as_outlines);
   }
   write_file(folder / "data.yaml", kDescription);
 }

@@ -72,16 +72,15 @@ std::vector<Detection> detections_of(const Decoded& decoded, int64_t image, cons
         Box::from_corners(boxes[i][0], boxes[i][1], boxes[i][2], boxes[i][3]), size);
     if (box.empty()) continue;
     detections.push_back({box, scores[i], static_cast<int>(labels[i])});
-    if (decoded.masks.defined()) add_mask(detections.back(), decoded.masks[image][i], size);
+    if (decoded.masks.defined())
+      detections.back().mask = mask_over(box, decoded.masks[image][i], size);
   }
   return detections;
 }
 
-void add_mask(Detection& detection, const at::Tensor& probabilities, Size size) {
+Mask mask_over(const Box& box, const at::Tensor& probabilities, Size size) {
   const at::Tensor grid = probabilities.contiguous();
-  detection.mask =
-      Mask::from_grid(std::span(grid.const_data_ptr<float>(), grid.numel()), detection.box, size);
-  detection.mask_area = detection.mask.area();
+  return Mask::from_grid(std::span(grid.const_data_ptr<float>(), grid.numel()), box, size);
 }
 
 std::vector<float> row_of(const at::Tensor& probabilities, int64_t image) {

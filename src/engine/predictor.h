@@ -49,8 +49,8 @@ std::unique_ptr<Predictor> make_native_predictor(const TrainedModel& model,
 // One image's part of a batch's results.
 std::vector<Detection> detections_of(const Decoded& decoded, int64_t image, const Canvas& canvas,
                                      Size size);
-// Gives it the mask whose probabilities [S, S] span its box.
-void add_mask(Detection& detection, const at::Tensor& probabilities, Size size);
+// From probabilities [S, S] that span the box.
+Mask mask_over(const Box& box, const at::Tensor& probabilities, Size size);
 std::vector<float> row_of(const at::Tensor& probabilities, int64_t image);
 
 }  // namespace boxwright

@@ -73,7 +73,8 @@ std::vector<Detection> read_detections(const NamedTensors& outputs, int64_t imag
     const auto label = std::ranges::find(classes, ids[i], &Class::id) - classes.begin();
     TORCH_CHECK(label < std::ssize(classes), "the metadata has no class ", ids[i]);
     detections[i] = {share.scaled(size.width, size.height), scores[i], static_cast<int>(label)};
-    if (outputs.contains(kMasks)) add_mask(detections[i], outputs.at(kMasks)[image][i], size);
+    if (outputs.contains(kMasks))
+      detections[i].mask = mask_over(detections[i].box, outputs.at(kMasks)[image][i], size);
   }
   return detections;
 }

@@ -60,6 +60,8 @@ void judge(std::span<const Object* const> objects, std::span<const Detection* co
                                                : overlap(detection->mask, *objects[i]);
       if (value >= iou_threshold(0)) candidates.push_back({i, value});
     }
+    const double own_area = detection->area.value_or(shape == Shape::box ? detection->box.area()
+                                                                         : detection->mask.area());
     Verdict& verdict = verdicts.emplace_back(Verdict{detection->score, rank++});
     for (size_t area = 0; area < kAreaRanges.size(); ++area) {
       const AreaRange& range = kAreaRanges[area];
@@ -70,8 +72,7 @@ void judge(std::span<const Object* const> objects, std::span<const Detection* co
                 best_match(candidates, objects, taken_here, range, threshold)) {
           taken_here[match->object] |= bit;
           if (counts_in(*objects[match->object], range)) verdict.right[area] |= bit;
-        } else if (range.holds(shape == Shape::box ? detection->box.area()
-                                                   : detection->mask_area)) {
+        } else if (range.holds(own_area)) {
           verdict.wrong[area] |= bit;
         }
       }

@@ -17,6 +17,16 @@ def shapes(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def outlined(tmp_path_factory):
+    """Shapes with polygons, in landscape and portrait images."""
+    folder = tmp_path_factory.mktemp("data") / "outlined"
+    boxwright("data", "generate", "--out", folder, "--images", 80, "--outlines")
+    for index, file in enumerate(sorted(folder.glob("*/images/*.jpg"))):
+        Image.open(file).resize([(200, 150), (140, 190), (250, 130)][index % 3]).save(file)
+    return folder
+
+
+@pytest.fixture(scope="session")
 def detector(shapes, tmp_path_factory):
     run = tmp_path_factory.mktemp("runs") / "detector"
     boxwright("train", shapes, "--out", run, "--weights", "none", "--size", 96, "--steps", 400)

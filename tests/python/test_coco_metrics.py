@@ -5,12 +5,13 @@ import random
 import pytest
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
+from pycocotools.mask import frPyObjects
 from support import FIGURES, boxwright, figures, public_data, refusal, write
 
 
-def assert_matches_pycocotools(truth_file, results_file):
+def assert_matches_pycocotools(truth_file, results_file, kind="bbox"):
     truth = COCO(truth_file)
-    reference = COCOeval(truth, truth.loadRes(str(results_file)), "bbox")
+    reference = COCOeval(truth, truth.loadRes(str(results_file)), kind)
     reference.evaluate()
     reference.accumulate()
     reference.summarize()
@@ -18,7 +19,7 @@ def assert_matches_pycocotools(truth_file, results_file):
     def as_ours(value):
         return None if value == -1 else pytest.approx(value, abs=1e-9)
 
-    ours = figures("--truth", truth_file, "--detections", results_file)
+    ours = figures("--truth", truth_file, "--detections", results_file, "--iou-type", kind)
     assert [ours[name] for name in FIGURES] == [as_ours(value) for value in reference.stats]
     for index, category in enumerate(reference.params.catIds):
         expected = reference.eval["precision"][:, :, index, 0, -1].mean()
@@ -32,6 +33,17 @@ def test_real_results():
         public_data("coco_eval/cocoapi/instances_val2014_fakebbox100_results.json"),
     )
     assert ours["AP"] == pytest.approx(0.504580699, abs=1e-9)
+
+
+@pytest.mark.parametrize(("kind", "expected"), [("segm", 0.319545276), ("bbox", None)])
+def test_real_masks(kind, expected):
+    """The results have no bbox, so their boxes are their masks'."""
+    ours = assert_matches_pycocotools(
+        public_data("coco_eval/gt/instances_val2014_100.json"),
+        public_data("coco_eval/cocoapi/instances_val2014_fakesegm100_results.json"),
+        kind,
+    )
+    assert ours.get("mask", {}).get("AP") == pytest.approx(expected, abs=1e-9)
 
 
 def generate_case(seed):
@@ -84,6 +96,46 @@ def test_generated_crowds_ties_and_empty_images(seed, tmp_path):
     assert_matches_pycocotools(
         write(tmp_path / "truth.json", truth), write(tmp_path / "results.json", results)
     )
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_generated_masks(seed, tmp_path):
+    truth, results = generate_case(seed)
+
+    def triangle(x, y, width, height):
+        return [[x, y, x + width, y + height / 3, x + width / 2, y + height]]
+
+    for image in truth["images"]:
+        image.update(width=170, height=150)
+    for item in truth["annotations"]:
+        item["segmentation"] = triangle(*item["bbox"])
+    for item in results:
+        (runs,) = frPyObjects(triangle(*(item["bbox"] if seed % 2 else item.pop("bbox"))), 150, 170)
+        item["segmentation"] = {"size": runs["size"], "counts": runs["counts"].decode()}
+    files = write(tmp_path / "truth.json", truth), write(tmp_path / "results.json", results)
+    assert assert_matches_pycocotools(*files, "segm")["AP"] > 0
+
+
+@pytest.mark.parametrize(
+    ("image", "segmentation", "message"),
+    [
+        ({"width": 9, "height": 9}, None, "results[0]: needs an image_id, a category_id, a segm"),
+        ({"width": 9, "height": 9}, "round", "results[0]: its segmentation is neither"),
+        ({"width": 9, "height": 9}, {"size": [2, 3], "counts": [6]}, "its mask is 3 x 2"),
+        ({}, [[0, 0, 5, 0, 5, 5]], "a.jpg is said to be 0 x 0"),
+    ],
+)
+def test_masks_that_cannot_be_scored_are_refused(image, segmentation, message, tmp_path):
+    common = {"image_id": 1, "category_id": 1, "bbox": [0, 0, 5, 5]}
+    truth = {
+        "images": [{"id": 1, "file_name": "a.jpg", **image}],
+        "categories": [{"id": 1, "name": "ant"}],
+        "annotations": [{**common, "segmentation": [[0, 0, 5, 0, 5, 5]]}],
+    }
+    result = {**common, "score": 1, **({"segmentation": segmentation} if segmentation else {})}
+    files = write(tmp_path / "truth.json", truth), write(tmp_path / "results.json", [result])
+    flags = ["--truth", files[0], "--detections", files[1], "--iou-type", "segm"]
+    assert message in refusal("eval", *flags)
 
 
 @pytest.fixture

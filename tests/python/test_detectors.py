@@ -4,7 +4,7 @@ import effdet
 import pytest
 import torch
 from effdet.object_detection import BoxList
-from references import probe, randomise_norms
+from references import assert_near, assert_same_gradients, probe, randomise_weights
 from torchvision.models import detection
 
 IMAGENET = ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
@@ -134,26 +134,13 @@ def run_ours(kind, precision, mode, folder):
     boxes *= (torch.arange(max(COUNTS)) < torch.tensor(COUNTS)[:, None])[..., None]
     labels = torch.randint(CLASSES, boxes.shape[:2])
 
-    randomise_norms(theirs.model)
-    with torch.no_grad():
-        for parameter in theirs.model.parameters():
-            parameter += torch.randn_like(parameter) * 1e-3  # So that no two are alike.
-
-    for norm in theirs.model.modules():
-        if isinstance(norm, torch.nn.BatchNorm2d):
-            norm.momentum = 1
-    with torch.no_grad():
-        theirs.outputs(pixels.float())  # Gives it statistics that suit its weights.
+    randomise_weights(theirs.model, lambda: theirs.outputs(pixels.float()))
     torch.save(theirs.model.state_dict(), folder / "weights.pth")
     given = {"images": images, "boxes": boxes, "labels": labels, "counts": torch.tensor(COUNTS)}
     options = [f"model.weights={folder / 'weights.pth'}", *theirs.options]
     ours = probe(folder, precision, mode, given, *options)
     theirs.model.double().train(mode == "train")
     return ours, theirs, (pixels, boxes.double(), labels)
-
-
-def assert_near(ours, theirs, tolerance=1e-4):
-    torch.testing.assert_close(ours.double(), theirs.double(), rtol=tolerance, atol=tolerance)
 
 
 def assert_same_outputs(ours, theirs, pixels):
@@ -194,15 +181,5 @@ def test_outputs_and_detections_match_in_inference(kind, tmp_path):
 def test_gradients_match_in_fp64(kind, tmp_path):
     ours, theirs, inputs = run_ours(kind, "fp64", "train", tmp_path)
     sum(theirs.losses(*inputs)).backward()
-
-    def in_order_of_values(values, gradient):
-        values, order = values.detach().flatten().float().sort(stable=True)
-        return values.numpy().tobytes(), gradient.flatten()[order]
-
-    # The names differ, so tensors are paired by their values.
-    names = [key.removeprefix("value.") for key in ours if key.startswith("value.")]
-    by_values = dict(in_order_of_values(ours[f"value.{name}"], ours[name]) for name in names)
-    for name, parameter in theirs.model.named_parameters():
-        key, expected = in_order_of_values(parameter, parameter.grad)
-        error = (by_values[key] - expected).norm()
-        assert error <= 1e-6 * expected.norm() + 1e-12, name
+    pairs = {name: (one.detach(), one.grad) for name, one in theirs.model.named_parameters()}
+    assert_same_gradients(ours, pairs)

@@ -8,6 +8,8 @@ from safetensors.torch import load_file
 from support import boxwright, figures, predict, read_events, refusal, write, write_noise
 
 NARROW = "model.backbone.width=0.35"
+FEW_REGIONS = ["model.regions.samples=32", "model.proposals.count=50", "model.proposals.width=32"]
+SMALL_HEADS = [*FEW_REGIONS, "model.neck.width=32", "model.regions.width=64"]
 FAMILIES = {
     "ssd": ["ssd_mobilenetv1", NARROW, "augment.multi_scale=0.3"],
     "ssdlite": ["ssdlite_mobilenetv3_small", "augment.framing=ssd", "model.loss.box=diou"],
@@ -16,6 +18,19 @@ FAMILIES = {
     "efficientdet": ["efficientdet_d0", NARROW, "augment.framing=jitter", "augment.mixup=0.2"],
     "centernet": ["centernet_mobilenetv2", NARROW, "model.width=16", "augment.jpeg=0.3"],
     "yolov3": ["yolov3_mobilenetv2", NARROW, "model.width=16", "optimizer.lr=0.01"],
+    "faster_rcnn": ["faster_rcnn_mobilenetv2", NARROW, *SMALL_HEADS, "model.nms=soft"],
+    "faster_rcnn_c4": [
+        "faster_rcnn_c4_mobilenetv2",
+        NARROW,
+        *FEW_REGIONS,
+        "model.regions.side=4",
+        "optimizer.lr=0.003",
+    ],
+    "cascade_rcnn": ["cascade_rcnn_mobilenetv2", NARROW, *SMALL_HEADS, "model.crops.aligned=false"],
+    "mask_rcnn": [
+        *("mask_rcnn_mobilenetv2", NARROW, *SMALL_HEADS, "model.mask.width=16"),
+        *("input.short_side=64", "augment.quarter_turn=0.3"),
+    ],
 }
 STEPS = 60
 
@@ -28,10 +43,11 @@ def train(data, run, family, *more, steps=STEPS):
 
 
 @pytest.fixture(scope="module", params=FAMILIES)
-def trained(request, shapes, tmp_path_factory):
+def trained(request, shapes, outlined, tmp_path_factory):
     run = tmp_path_factory.mktemp(request.param)
-    train(shapes, run, request.param)
-    yield request.param, run
+    data = outlined if request.param.startswith("mask") else shapes
+    train(data, run, request.param)
+    yield request.param, run, data
     shutil.rmtree(run)
 
 
@@ -40,22 +56,22 @@ def test_the_loss_falls(trained):
     assert losses[-1] < 0.9 * losses[0]
 
 
-def test_it_resumes_exactly(trained, shapes, tmp_path):
-    family, run = trained
+def test_it_resumes_exactly(trained, tmp_path):
+    family, run, data = trained
     last = f"checkpoints/step-{STEPS:08}.safetensors"
     shutil.copytree(run, tmp_path / "run")
     (tmp_path / "run" / last).unlink()
-    assert f"Resuming from step {STEPS // 2}" in train(shapes, tmp_path / "run", family).stderr
+    assert f"Resuming from step {STEPS // 2}" in train(data, tmp_path / "run", family).stderr
     unbroken, resumed = load_file(run / last), load_file(tmp_path / "run" / last)
     assert [name for name in unbroken if not unbroken[name].equal(resumed[name])] == []
 
 
-def test_its_export_gives_the_same_answers(trained, shapes, tmp_path):
-    run, export = trained[1], tmp_path / "model.onnx"
+def test_its_export_gives_the_same_answers(trained, tmp_path):
+    (_, run, data), export = trained, tmp_path / "model.onnx"
     boxwright("export", run, "--out", export)
     native = figures(run, "--precision", "fp32")
-    assert figures(export, shapes)["AR100"] == pytest.approx(native["AR100"], abs=0.005)
-    photo = next((shapes / "val/images").iterdir())
+    assert figures(export, data)["AR100"] == pytest.approx(native["AR100"], abs=0.005)
+    photo = next((data / "val/images").iterdir())
     ours = predict(run, photo, "--threshold", 0, "--precision", "fp32")[0]["detections"][0]
     theirs = predict(export, photo, "--threshold", 0)[0]["detections"][0]
     assert ours["score"] == pytest.approx(theirs["score"], abs=1e-3)
@@ -64,15 +80,16 @@ def test_its_export_gives_the_same_answers(trained, shapes, tmp_path):
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_batches_without_objects_are_learnt_from(family, tmp_path):
+    square = "0 0.3 0.3 0.7 0.3 0.7 0.7 0.3 0.7"
     for split, count in (("train", 60), ("val", 9)):
         for index in range(count):
             write_noise(tmp_path / f"data/{split}/{index}.png", index + count * 100, (32, 32))
-            write(tmp_path / f"data/{split}/{index}.txt", "" if index != 5 else "0 0.5 0.5 0.4 0.4")
+            write(tmp_path / f"data/{split}/{index}.txt", "" if index != 5 else square)
     alone = ["augment.mosaic_until=0"]  # With this seed, the one object is then in neither batch.
     log = train(tmp_path / "data", tmp_path / "run", family, *alone, steps=2).stderr
     assert "not finite" not in log
     (event,) = read_events(tmp_path / "run", "train")
-    assert event["losses"]["box"] == 0
+    assert event["losses"]["box"] == event["losses"].get("mask", 0) == 0
     assert sum(event["losses"].values()) > 0
     assert all(
         map(torch.all, map(torch.isfinite, load_file(tmp_path / "run/model.safetensors").values()))
@@ -90,6 +107,10 @@ def test_batches_without_objects_are_learnt_from(family, tmp_path):
         (["ssd_mobilenetv2", "model.head.separable=true"], "only if model.head.depth is not 0"),
         (["ssd_mobilenetv2", "model.loss.background_iou=0.9"], "Lower it"),
         (["retinanet_resnet18", "model.norm_epsilon=0.1"], "has no effect"),
+        (["mask_rcnn_resnet18"], "have only boxes"),
+        (["faster_rcnn_resnet18", "model.mask.width=8"], "model.mask.width is not an option"),
+        (["faster_rcnn_resnet18", "input.short_side=800", "input.aspect=1"], "only if input.short"),
+        (["faster_rcnn_resnet18", "input.short_side=800", "--size", 640], "Lower it"),
     ],
 )
 def test_options_that_do_not_fit_are_refused(options, message, shapes, tmp_path):

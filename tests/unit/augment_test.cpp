@@ -4,6 +4,7 @@
 
 #include <opencv2/core.hpp>
 #include <opencv2/imgproc.hpp>
+#include <set>
 
 #include "data/image_file.h"
 #include "data/image_header.h"
@@ -55,6 +56,57 @@ TEST(Augmenter, KeepsBoxesOnTheirObjects) {
       }
     }
   }));
+}
+
+TEST(Augmenter, KeepsPolygonsAndRunsOnTheirObjects) {
+  const TemporaryFolder folder;
+  Images images = write_images(folder);
+  for (Image& image : images) {
+    Object& object = image.objects[0];
+    const auto [x, y, width, height] = object.box;
+    const Outline notched{{{x, y, x + width, y, x + width, y + height, x + width / 2,
+                            y + height / 4, x, y + height / 2}}};
+    const Mask mask = notched.mask(image.size);
+    object.outline =
+        image.size.is_portrait() ? std::make_shared<Outline>(notched) : Outline::of_mask(mask);
+    cv::Mat pixels;
+    cv::cvtColor(pixels_of(mask) * 255, pixels, cv::COLOR_GRAY2RGB);
+    write_image(image.file, pixels);
+  }
+  EXPECT_TRUE(rc::check([&](uint32_t position) {
+    const AugmentOptions options{.vertical_flip = 0.5, .quarter_turn = 0.5, .brightness = 0};
+    Augmenter augmenter(images, {{256, 192}}, options, /*seed=*/0, size_t{1} << 20U);
+    cv::Mat pixels(192, 256, CV_8UC3);
+    Mask labelled{size_of(pixels)};
+    for (const Object& object : augmenter.draw(position, 0, pixels).objects)
+      labelled.unite(object.outline->mask(size_of(pixels)));
+    cv::extractChannel(pixels, pixels, 0);
+    cv::Mat wrong = (pixels > 127) != (pixels_of(labelled) > 0);
+    // An edge may be off by a pixel of the image, which is up to three of the picture.
+    cv::erode(wrong, wrong, cv::Mat::ones(4, 4, CV_8U), {-1, -1}, 1, cv::BORDER_CONSTANT, 0);
+    RC_ASSERT(cv::countNonZero(wrong) == 0);
+  }));
+}
+
+TEST(Augmenter, GroupsBatchesByShapeAndLeavesOutNoPicture) {
+  Images images(64);
+  for (size_t i = 0; i < images.size(); ++i)
+    images[i].size = i % 4 == 0 ? Size{480, 640} : Size{1920, 1080};
+  const Canvas canvas{{1344, 800}, Canvas::Fit::letterbox, Size{1333, 800}};
+  EXPECT_EQ(canvas.placed_size({480, 640}), (Size{800, 1067}));
+  EXPECT_EQ(canvas.placed_size({1920, 1080}), (Size{1333, 750}));
+  const Augmenter augmenter(images, canvas, {}, /*seed=*/0, /*cache_bytes=*/0);
+  std::set<size_t> positions;
+  int portraits = 0;
+  for (size_t batch = 0; batch < 32; ++batch) {
+    const Lineup lineup = augmenter.lineup(batch, /*count=*/4, batch);
+    positions.insert(lineup.positions.begin(), lineup.positions.end());
+    portraits += lineup.size.is_portrait() ? 1 : 0;
+    EXPECT_EQ(lineup.size, (lineup.size.is_portrait() ? Size{800, 1088} : Size{1344, 768}));
+  }
+  EXPECT_EQ(portraits, 8);
+  EXPECT_EQ(positions.size(), 128);
+  EXPECT_EQ(*positions.rbegin(), 127);
 }
 
 TEST(TrainingBatches, DependOnNeitherThreadsNorTheCache) {

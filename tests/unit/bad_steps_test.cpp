@@ -53,7 +53,7 @@ at::Tensor all_values(const Parameters& parameters) {
 class BadSteps : public testing::Test {
  protected:
   void SetUp() override {
-    generate_scenes(folder_ / "data", 8, /*seed=*/0);
+    generate_scenes(folder_ / "data", 8, /*seed=*/0, /*as_outlines=*/false);
     data_ = read_training_data(Source({folder_ / "data"}), options_.data);
     plan_ = make_plan(options_, data_.train);
   }

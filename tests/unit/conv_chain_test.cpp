@@ -44,6 +44,7 @@ std::vector<Case> cases() {
       {"stem 7", {{3, 64, 7, 2}}, {2, 33, 30}, Activation::relu, false, false},
       {"stem with an input gradient", {{3, 16, 3, 2}}, {2, 16, 16}},
       {"winograd", {{32, 64, 3}, {64, 32, 3}}, {4, 23, 26}, Activation::relu, true},
+      {"winograd on maps that suit small tiles", {{32, 32, 3}}, {150, 2, 2}, Activation::relu},
       {"library", {{16, 24}, {24, 24, 3, 2}, {24, 24, 3, 1, 2}, {24, 8, 1, 2}}, {4, 18, 14}},
   };
 }

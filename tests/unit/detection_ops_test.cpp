@@ -18,31 +18,6 @@ at::Tensor random_boxes(at::IntArrayRef shape) {
   return at::cat({corners, corners + at::randint(1, 8, sizes) * 4}, -1).to(at::kFloat);
 }
 
-// The result, and then the gradient of each input.
-template <class Operation>
-std::vector<at::Tensor> with_gradients(std::vector<at::Tensor> inputs, const Operation& operation) {
-  for (at::Tensor& input : inputs) input = input.clone().set_requires_grad(true);
-  std::vector<at::Tensor> all{operation(inputs)};
-  all[0].backward(
-      at::arange(all[0].numel(), at::kFloat).cos().view(all[0].sizes()).to(all[0].scalar_type()));
-  for (const at::Tensor& input : inputs) all.push_back(input.grad());
-  return all;
-}
-
-template <class Operation>
-void expect_as_in_fp64(const std::vector<at::Tensor>& inputs, double tolerance,
-                       const Operation& operation) {
-  std::vector<at::Tensor> exact = inputs;
-  for (at::Tensor& input : exact) input = input.to(at::kDouble);
-  const std::vector<at::Tensor> expected = with_gradients(exact, operation);
-  for_each_instruction_set([&] {
-    for (size_t i = 0; const at::Tensor& actual : with_gradients(inputs, operation)) {
-      EXPECT_LT(relative_error(actual, expected[i]), tolerance) << i;
-      ++i;
-    }
-  });
-}
-
 TEST(FocalLoss, MatchesItsReference) {
   at::manual_seed(0);
   for (const int64_t classes : {1, 3, 16, 90}) {
@@ -109,6 +84,17 @@ TEST(SoftNms, MatchesItsReference) {
     const ops::Suppression rule{1, 0.1, 20, 0.5};
     RC_ASSERT(ops::nms(boxes, scores, rule)
                   .scores.allclose(ops::reference::nms(boxes, scores, rule).scores));
+  }));
+}
+
+TEST(Nms, MatchesItsReferenceWithABoxForEachClass) {
+  EXPECT_TRUE(rc::check([](uint32_t seed) {
+    at::manual_seed(seed);
+    const at::Tensor boxes = random_boxes({2, 40, 3});
+    const at::Tensor scores = at::rand({2, 40, 3});
+    const ops::Suppression rule{0.3, 0.1, 50};
+    RC_ASSERT(ops::nms(boxes, scores, rule)
+                  .objects.boxes.equal(ops::reference::nms(boxes, scores, rule).objects.boxes));
   }));
 }
 

@@ -2,6 +2,7 @@
 
 #include <numbers>
 #include <opencv2/core.hpp>
+#include <opencv2/imgproc.hpp>
 
 #include "data/image_file.h"
 #include "support.h"
@@ -33,8 +34,26 @@ TEST(Mask, AgreesWithItsPixels) {
     RC_ASSERT(Mask::from_lengths(size, lengths.value_or(std::vector<int64_t>())) == mask);
     RC_ASSERT(mask.placed(3, 5, {50, 50}).placed(-3, -5, size) == mask);
 
+    RC_ASSERT(mask.area_shared_with(mask_of(speckles(other_seed, size))) ==
+              cv::countNonZero(pixels & speckles(other_seed, size)));
     mask.unite(mask_of(speckles(other_seed, size)));
     RC_ASSERT(mask == mask_of(pixels | speckles(other_seed, size)));
+  }));
+}
+
+TEST(Mask, FromAGridIsThatGridEnlarged) {
+  EXPECT_TRUE(rc::check([](uint64_t seed) {
+    const Size size = any_size();
+    cv::Mat_<float> grid(7, 7);
+    cv::RNG(seed).fill(grid, cv::RNG::UNIFORM, 0, 1);
+    cv::Mat enlarged;
+    cv::resize(grid, enlarged, {size.width, size.height}, 0, 0, cv::INTER_LINEAR);
+    const Mask mask = Mask::from_grid(std::span(grid[0], grid.total()),
+                                      {-3, 5, 1.0 * size.width, 1.0 * size.height}, {30, 30});
+    const Mask surely = mask_of(enlarged > 0.501).placed(-3, 5, {30, 30});
+    RC_ASSERT(mask.area_shared_with(surely) == surely.area());
+    RC_ASSERT(mask.area_shared_with(mask_of(enlarged > 0.499).placed(-3, 5, {30, 30})) ==
+              mask.area());
   }));
 }
 

@@ -54,7 +54,7 @@ int refusals_among_damaged(const fs::path& folder, const fs::path& file, int rou
 TEST(Parsers, ReadOrRefuseDamagedAnnotations) {
   constexpr int kRounds = 400;
   const TemporaryFolder folder;
-  generate_scenes(folder / "scenes", 1, /*seed=*/0);
+  generate_scenes(folder / "scenes", 1, /*seed=*/0, /*as_outlines=*/true);
   const Dataset scenes = Source({folder / "scenes"}).read();
   for (const auto& [format, file] : std::to_array<std::pair<const char*, const char*>>(
            {{"coco", "annotations/instances_val.json"},

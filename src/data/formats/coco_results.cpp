@@ -90,7 +90,7 @@ std::vector<Prediction> read_coco_results(const fs::path& file, std::span<const 
       Detection detection{whole.box.value_or(Box()), *whole.score, label->second};
       if (with_masks || !whole.box) {
         detection.mask = mask_in(whole.segmentation, images[image->second].size, json);
-        detection.mask_area = whole.box ? whole.box->area() : detection.mask.area();
+        detection.area = whole.box ? whole.box->area() : detection.mask.area();
         if (!whole.box) detection.box = detection.mask.bounds();
       }
       predictions[image->second].detections.push_back(std::move(detection));
