@@ -14,7 +14,17 @@ from pathlib import Path
 from typing import Any
 
 from data_cases import compare_loaders, compare_opening
-from harness import BOXWRIGHT, install_peers, print_ratio, print_row, run, run_peer, seconds_of
+from harness import (
+    BOXWRIGHT,
+    ROOT,
+    SAME_ALLOCATOR,
+    install_peers,
+    print_ratio,
+    print_row,
+    run,
+    run_peer,
+    seconds_of,
+)
 
 # Our model, the peer's, then the batch, size, classes and steps.
 STEP_CASES = [
@@ -64,6 +74,28 @@ def compare_training(bccd: Path) -> None:
     print_ratio(case, "validation AP", us, them, places=3)
 
 
+def compare_tfod(config: Path, rounds: int) -> None:
+    """Both sides read and augment the config's records. The API has the better of its kernels."""
+    steps = 30
+    peer = (os.environ["BOXWRIGHT_TFOD_PYTHON"], ROOT / "bench/peers/tfod_steps.py", config, steps)
+    ours: list[float] = []
+    theirs: dict[str, list[float]] = {"0": [], "1": []}
+    for _ in range(rounds):
+        with tempfile.TemporaryDirectory() as name:
+            flags = ["--weights", "none", "--steps", 2 * steps, f"train.eval_every_steps={steps}"]
+            run(BOXWRIGHT, "train", "--config", config, "--out", name, *flags)
+            events = map(json.loads, (Path(name) / "metrics.jsonl").read_text().splitlines())
+            speeds = [one["images_per_second"] for one in events if one["event"] == "train"]
+            options = (Path(name) / "config.yaml").read_text()
+        batch = int(re.findall(r"^  batch: (\d+)", options, re.MULTILINE)[0])
+        ours.append(statistics.median(speeds) / batch)
+        for with_onednn, rates in theirs.items():
+            env = {**os.environ, **SAME_ALLOCATOR, "TF_ENABLE_ONEDNN_OPTS": with_onednn}
+            rates.append(float(run(*peer, env=env)))
+    best = max(statistics.median(rates) for rates in theirs.values())
+    print_ratio(f"{config.name}, against the API", "steps/s", statistics.median(ours), best, 2)
+
+
 def compare_prediction(model: Path, photos: Path, rounds: int) -> None:
     """Times whole processes, on a folder and on its first image alone."""
     threads = ["--threads", len(os.sched_getaffinity(0))]
@@ -102,6 +134,7 @@ def main() -> None:
     )
     parser.add_argument("--opening", action="store_true", help="time only large COCO files")
     parser.add_argument("--loader", type=Path, metavar="YOLO", help="time only the loader")
+    parser.add_argument("--tfod", type=Path, metavar="CONFIG", help="time only a pipeline.config")
     args = parser.parse_args()
 
     install_peers()
@@ -109,6 +142,8 @@ def main() -> None:
     print("|---|---|---|---|---|")
     if args.predict:
         compare_prediction(args.predict[0], args.predict[1].resolve(), args.rounds)
+    elif args.tfod:
+        compare_tfod(args.tfod, args.rounds)
     elif args.opening:
         compare_opening(args.rounds)
     elif args.loader:

@@ -12,6 +12,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 BOXWRIGHT = ROOT / "build/bin/boxwright"
 PEERS = ROOT / ".envs/peers"
+SAME_ALLOCATOR = {"LD_PRELOAD": str(ROOT / ".envs/build/lib/libtcmalloc_minimal.so")}
 
 
 def run(*command: object, env: dict[str, str] | None = None, cwd: Path | None = None) -> str:
@@ -34,9 +35,7 @@ def install_peers() -> None:
 
 
 def run_peer(script: str, *arguments: object, cwd: Path | None = None) -> str:
-    # The peers get the allocator that Boxwright has.
-    tuning = {"LD_PRELOAD": str(ROOT / ".envs/build/lib/libtcmalloc_minimal.so")}
-    env = {**os.environ, **tuning, "YOLO_OFFLINE": "true"}
+    env = {**os.environ, **SAME_ALLOCATOR, "YOLO_OFFLINE": "true"}
     return run(PEERS / "bin/python", ROOT / "bench/peers" / script, *arguments, env=env, cwd=cwd)
 
 

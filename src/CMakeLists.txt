@@ -12,7 +12,8 @@ set(generated ${PROJECT_BINARY_DIR}/generated)
 file(READ report/page/style.css PAGE_STYLE)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS report/page/style.css)
 configure_file(report/page/page_style.h.in ${generated}/page_style.h @ONLY)
-add_library(boxwright_generated STATIC data/formats/tensorflow.proto report/tensorboard.proto)
+add_library(boxwright_generated STATIC data/formats/tensorflow.proto report/tensorboard.proto
+            tfod/pipeline.proto weights/bundle.proto)
 protobuf_generate(TARGET boxwright_generated APPEND_PATH PROTOC_OUT_DIR ${generated})
 target_include_directories(boxwright_generated SYSTEM PUBLIC ${generated})
 target_link_libraries(boxwright_generated PUBLIC protobuf::libprotobuf)
@@ -60,10 +61,11 @@ if(BOXWRIGHT_CURL)
   find_package(CURL REQUIRED)
   find_package(OpenSSL REQUIRED COMPONENTS Crypto)
   boxwright_library(weights PUBLIC boxwright_models
-                    PRIVATE CURL::libcurl OpenSSL::Crypto
+                    PRIVATE CURL::libcurl OpenSSL::Crypto boxwright_generated
                     EXCLUDE weights/download_absent.cpp)
 else()
-  boxwright_library(weights PUBLIC boxwright_models EXCLUDE weights/download.cpp)
+  boxwright_library(weights PUBLIC boxwright_models PRIVATE boxwright_generated
+                    EXCLUDE weights/download.cpp)
 endif()
 boxwright_library(engine PUBLIC boxwright_metrics boxwright_weights)
 if(BOXWRIGHT_ONNX)
@@ -80,9 +82,10 @@ else()
 endif()
 
 boxwright_library(report PUBLIC boxwright_engine PRIVATE boxwright_generated absl::strings)
-boxwright_library(cli PUBLIC boxwright_export boxwright_report PRIVATE CLI11::CLI11
+boxwright_library(tfod PUBLIC boxwright_engine PRIVATE boxwright_generated)
+boxwright_library(cli PUBLIC boxwright_export boxwright_report boxwright_tfod PRIVATE CLI11::CLI11
                   EXCLUDE cli/main.cpp)
-foreach(folder ops models weights engine export report cli)
+foreach(folder ops models weights engine export report tfod cli)
   target_precompile_headers(boxwright_${folder} REUSE_FROM boxwright_torch)
 endforeach()
 set_source_files_properties(cli/arguments.cpp PROPERTIES COMPILE_DEFINITIONS

@@ -20,7 +20,7 @@ constexpr auto kShorthands = std::to_array<Shorthand>({
     {"--val", "data.val", "DATA", "A separate data set for validation"},
     {"--format", "data.format", "NAME", "coco, cvat, labelme, voc, yolo, tfrecord, csv or folders"},
     {"--label-map", "data.label_map", "FILE",
-     "A label_map.pbtxt, for data that lacks ids or names"},
+     "A label_map.pbtxt, which gives ids to names, and names to ids"},
     {"--rename", "data.rename", "OLD=NEW,...", "Classes to rename or merge"},
     {"--drop", "data.drop", "NAME,...", "Classes to leave out"},
     {"--loader", "data.path", "DATA",
@@ -36,6 +36,10 @@ constexpr auto kShorthands = std::to_array<Shorthand>({
     {"--device", "runtime.device", "NAME", "auto, cpu or cuda"},
     {"--precision", "runtime.precision", "NAME", "auto, fp32, bf16 or fp16"},
     {"--threads", "runtime.threads", "N", "Threads that compute"},
+    {"--num_train_steps", "train.steps", "N", "The same as --steps"},
+    {"--checkpoint_every_n", "checkpoint.every_steps", "N", "Steps between checkpoints"},
+    {"--sample_1_of_n_eval_examples", "data.val_every", "N",
+     "Score only one validation image in so many"},
 });
 
 void add_shorthands(CLI::App& command, OptionArguments& options,
@@ -58,6 +62,22 @@ void add_data_flags(CLI::App& command, OptionArguments& options) {
   add_shorthands(command, options, {"--format", "--label-map", "--rename", "--drop"});
 }
 
+// Flags with underscores are those of the TensorFlow Object Detection API's scripts.
+void add_config_flags(CLI::App& command, OptionArguments& options, const char* help) {
+  auto* config = command.add_option("--config", options.config, help)->type_name("FILE");
+  const auto take = [&options](const std::string& file) {
+    options.config = file;
+    options.names_pipeline = true;
+  };
+  command.add_option_function<std::string>("--pipeline_config_path", take, "A pipeline.config")
+      ->type_name("FILE")
+      ->excludes(config);
+  command
+      .add_option("--config_override", options.config_override,
+                  "Text to merge into the pipeline.config")
+      ->type_name("TEXT");
+}
+
 // Each of these declares a command, and returns what runs it once the line is parsed.
 using Action = std::function<ExitStatus()>;
 
@@ -65,12 +85,13 @@ Action declare_train(CLI::App& command) {
   const auto given = std::make_shared<TrainArguments>();
   command.add_option("DATA", given->options.overrides, "Data sets, and any key.path=value")
       ->type_name("");
-  command.add_option("--out", given->out, "The run folder to write")->type_name("RUN")->required();
-  command.add_option("--config", given->options.config, "A YAML file of options")
-      ->type_name("FILE");
-  add_shorthands(command, given->options,
-                 {"--model", "--val", "--weights", "--epochs", "--steps", "--batch", "--size",
-                  "--lr", "--seed"});
+  auto* out = command.add_option("--out,--model_dir", given->out, "The run folder to write")
+                  ->type_name("RUN");
+  add_config_flags(command, given->options, "A YAML file of options, or a pipeline.config");
+  add_shorthands(
+      command, given->options,
+      {"--model", "--val", "--weights", "--epochs", "--steps", "--batch", "--size", "--lr",
+       "--seed", "--num_train_steps", "--checkpoint_every_n", "--sample_1_of_n_eval_examples"});
   add_data_flags(command, given->options);
   command.get_option("--epochs")->excludes("--steps");
   add_runtime_flags(command, given->options);
@@ -82,7 +103,25 @@ Action declare_train(CLI::App& command) {
       "Print where a step's time went");
   command.add_flag("--overwrite", given->overwrite,
                    "Replace the run that is in the folder, rather than resume it");
-  return [given] { return train(*given); };
+  const auto watching = std::make_shared<EvalArguments>(EvalArguments{.watch = true});
+  auto* watched = command
+                      .add_option("--checkpoint_dir", watching->paths,
+                                  "Do not train, but do as `eval --watch` on this folder")
+                      ->type_name("RUN")
+                      ->expected(1)
+                      ->allow_extra_args(false);
+  command
+      .add_option("--eval_timeout", watching->timeout,
+                  "Seconds to wait there for the next checkpoint")
+      ->check(CLI::NonNegativeNumber)
+      ->needs(watched);
+  command.add_flag("--alsologtostderr", "Messages always go to standard error");
+  return [given, watching, out] {
+    watching->options = given->options;
+    if (!watching->paths.empty()) return eval(*watching);
+    if (out->empty()) throw InputError("--out is required. Give it the run folder to write.");
+    return train(*given);
+  };
 }
 
 Action declare_eval(CLI::App& command) {
@@ -93,6 +132,9 @@ Action declare_eval(CLI::App& command) {
               "RUN", given->paths,
               "Run folders, model files or exports; then a data set, if not the first run's own")
           ->type_name("");
+  add_config_flags(command, given->options,
+                   "A pipeline.config, for its data and a TensorFlow checkpoint's network");
+  add_shorthands(command, given->options, {"--sample_1_of_n_eval_examples"});
   command.add_option("--split", given->split, "train, val, test or all; by default, val")
       ->type_name("NAME");
   auto* truth =
@@ -100,17 +142,19 @@ Action declare_eval(CLI::App& command) {
   auto* detections = command.add_option("--detections", given->detections, "A COCO results file");
   truth->type_name("DATA")->excludes(run)->needs(detections);
   detections->type_name("FILE")->needs(truth);
-  command
-      .add_option("--iou-type", given->iou_type, "What a results file is scored on: bbox or segm")
+  command.add_option("--iou-type", given->iou_type, "bbox, or segm for masks alone")
       ->transform(CLI::IsMember({"bbox", "segm"}, CLI::ignore_case))
       ->type_name("TYPE");
   add_data_flags(command, given->options);
   add_runtime_flags(command, given->options);
-  truth->excludes("--device", "--precision");
+  truth->excludes("--device", "--precision", "--config", "--pipeline_config_path",
+                  "--sample_1_of_n_eval_examples");
   command.add_flag("--voc", given->voc, "Add Pascal VOC's all-point and 11-point AP");
   auto* watch =
       command.add_flag("--watch", given->watch, "Score each checkpoint as it appears")->needs(run);
-  command.add_option("--timeout", given->timeout, "Seconds to wait for the next checkpoint")
+  command
+      .add_option("--timeout,--eval_timeout", given->timeout,
+                  "Seconds to wait for the next checkpoint")
       ->needs(watch)
       ->check(CLI::NonNegativeNumber)
       ->capture_default_str();
@@ -148,8 +192,30 @@ Action declare_predict(CLI::App& command) {
 
 Action declare_export(CLI::App& command) {
   const auto given = std::make_shared<ExportArguments>();
-  command.add_option("RUN", given->run, "A run folder or a model file")->type_name("")->required();
-  command.add_option("--out", given->out, "The ONNX file to write")->type_name("FILE")->required();
+  command
+      .add_option("RUN,--trained_checkpoint_dir", given->run,
+                  "A run folder, a model file or a TensorFlow checkpoint")
+      ->type_name("")
+      ->required();
+  command.add_option("OPTION", given->options.overrides, "Overrides of the pipeline.config")
+      ->type_name("");
+  auto* out = command.add_option("--out", given->out, "The ONNX file to write")->type_name("FILE");
+  command
+      .add_option("--output_directory", given->folder,
+                  "A folder for model.onnx and the pipeline.config")
+      ->type_name("DIR")
+      ->excludes(out);
+  add_config_flags(command, given->options, "A pipeline.config that describes the network");
+  command.add_option("--input_type", given->input_type, "image_tensor or float_image_tensor")
+      ->type_name("TYPE");
+  for (const char* flag :
+       {"--use_side_inputs", "--side_input_shapes", "--side_input_types", "--side_input_names"}) {
+    const auto refuse = [flag](const std::string& value) {
+      if (lowercase(value) != "false")
+        throw InputError("{}: no model here has side inputs. Leave it out.", flag);
+    };
+    command.add_option_function<std::string>(flag, refuse)->expected(0, 1)->group("");
+  }
   command.add_flag("--raw", given->raw, "The network alone, with fixed shapes: no resizing or NMS");
   command.add_flag("--fp16", given->fp16, "Store the weights at half their size");
   command.add_flag("--overwrite", given->overwrite, "Replace the file");
@@ -199,12 +265,18 @@ Action declare_generate(CLI::App& command) {
 }
 
 Action declare_config(CLI::App& command) {
-  const auto given = std::make_shared<OptionArguments>();
-  command.add_option("OPTION", given->overrides, "Any key.path=value")->type_name("");
-  command.add_option("--config", given->config, "A YAML file of options")->type_name("FILE");
-  add_shorthands(command, *given, {"--model"});
-  const auto* describe = command.add_flag("--describe", "Explain each option, as a Markdown table");
-  return [given, describe] { return print_config(*given, describe->count() > 0); };
+  const auto given = std::make_shared<ConfigArguments>();
+  command.add_option("OPTION", given->options.overrides, "Any key.path=value")->type_name("");
+  add_config_flags(command, given->options, "A YAML file of options, or a pipeline.config");
+  add_shorthands(command, given->options, {"--model"});
+  auto* describe = command.add_flag("--describe", given->as_reference,
+                                    "Explain each option, as a Markdown table");
+  auto* out =
+      command.add_option("--out", given->out, "Write the edited pipeline.config here instead")
+          ->type_name("FILE")
+          ->excludes(describe);
+  command.add_flag("--overwrite", given->overwrite, "Replace that file")->needs(out);
+  return [given] { return print_config(*given); };
 }
 
 Action declare_bench(CLI::App& command) {
@@ -226,24 +298,10 @@ Action declare_bench(CLI::App& command) {
 
 }  // namespace
 
-Settings OptionArguments::settings() const {
-  Settings all = config ? read_settings(*config) : Settings();
-  all.insert(all.end(), flags.begin(), flags.end());
-  for (const std::string& argument : overrides) all.push_back(parse_override(argument));
-  return all;
-}
-
-void OptionArguments::take_data_paths() {
-  const auto paths = std::ranges::stable_partition(overrides, [](const std::string& argument) {
-    return argument.find('=') != std::string::npos && !fs::exists(argument);
-  });
-  if (!paths.empty()) flags.push_back({"data.path", join_lines(paths), "DATA"});
-  overrides.erase(paths.begin(), paths.end());
-}
-
 ExitStatus run(int count, const char* const* arguments) {
-  CLI::App app("Trains, evaluates and exports object detectors and image classifiers.",
-               "boxwright");
+  CLI::App app(
+      "Trains, evaluates and exports object detectors, instance segmenters and image classifiers.",
+      "boxwright");
   app.set_version_flag("--version", "boxwright " BOXWRIGHT_VERSION);
   app.require_subcommand(0, 1);
   Action chosen;

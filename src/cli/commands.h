@@ -6,6 +6,10 @@
 
 #include "config/settings.h"
 
+namespace boxwright::tfod {
+class Project;
+}
+
 namespace boxwright::cli {
 
 enum ExitStatus : uint8_t { kSuccess = 0, kFailure = 1, kBadInput = 2 };
@@ -15,7 +19,12 @@ struct OptionArguments {
   std::optional<std::string> config;
   Settings flags;
   std::vector<std::string> overrides;
+  bool names_pipeline = false;  // By the API's flag, whatever the file is called.
+  std::string config_override;
 
+  bool has_pipeline() const;
+  // With its paths as they were written.
+  tfod::Project project() const;
   Settings settings() const;
   // Makes `data.path` of the overrides that are paths.
   void take_data_paths();
@@ -24,6 +33,13 @@ struct OptionArguments {
 struct TrainArguments {
   OptionArguments options;  // Its overrides may include DATA.
   std::string out;
+  bool overwrite = false;
+};
+
+struct ConfigArguments {
+  OptionArguments options;
+  bool as_reference = false;
+  std::optional<std::string> out;
   bool overwrite = false;
 };
 
@@ -60,6 +76,8 @@ struct ExportArguments {
   bool raw = false;
   bool fp16 = false;
   bool overwrite = false;
+  std::optional<std::string> folder;  // In place of `out`.
+  std::string input_type = "image_tensor";
 };
 
 struct BenchArguments {
@@ -92,7 +110,7 @@ ExitStatus bench(const BenchArguments& arguments);
 ExitStatus check_data(const DataArguments& arguments);
 ExitStatus convert_data(const DataArguments& arguments);
 ExitStatus generate(const GenerateArguments& arguments);
-ExitStatus print_config(const OptionArguments& arguments, bool as_reference);
+ExitStatus print_config(const ConfigArguments& arguments);
 ExitStatus list_models();
 
 // Parses the command line and runs its command.

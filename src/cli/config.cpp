@@ -1,7 +1,11 @@
 #include <iostream>
 
 #include "cli/commands.h"
+#include "cli/outputs.h"
+#include "core/error.h"
+#include "core/log.h"
 #include "engine/options.h"
+#include "tfod/project.h"
 
 namespace boxwright::cli {
 namespace {
@@ -20,11 +24,25 @@ std::string reference_table(RunOptions& options) {
   return text;
 }
 
+void write_pipeline(const ConfigArguments& arguments, const fs::path& file) {
+  if (!arguments.options.has_pipeline())
+    throw InputError("--out writes a pipeline.config. Give one as --config, or redirect the YAML.");
+  const tfod::Project project = arguments.options.project();
+  project.require_fields_only();
+  refuse_existing(file, arguments.overwrite);
+  write_atomically(file, project.text());
+  note("Wrote {}", file);
+}
+
 }  // namespace
 
-ExitStatus print_config(const OptionArguments& arguments, bool as_reference) {
-  RunOptions options(arguments.settings(), Task::detection);
-  std::cout << (as_reference ? reference_table(options) : to_yaml(settings_of(options)));
+ExitStatus print_config(const ConfigArguments& arguments) {
+  if (arguments.out) {
+    write_pipeline(arguments, *arguments.out);
+    return kSuccess;
+  }
+  RunOptions options(arguments.options.settings(), Task::detection);
+  std::cout << (arguments.as_reference ? reference_table(options) : to_yaml(settings_of(options)));
   return kSuccess;
 }
 

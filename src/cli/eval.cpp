@@ -11,6 +11,7 @@
 #include "data/outline.h"
 #include "engine/evaluate.h"
 #include "engine/run_folder.h"
+#include "engine/starting_model.h"
 #include "engine/watch.h"
 #include "metrics/coco.h"
 #include "metrics/voc.h"
@@ -25,6 +26,9 @@ DataOptions data_options(const EvalArguments& arguments, const std::optional<std
   DataOptions options;
   if (path) {
     options.path = *path;
+  } else if (const auto project = project_for(arguments.paths[0], arguments.options)) {
+    project->require_files(tfod::Project::Use::evaluating);
+    apply_group(project->settings(), "data", options);
   } else {
     const fs::path config = fs::path(arguments.paths[0]) / kConfigFileName;
     if (!fs::exists(config)) throw InputError("Name a data set too: boxwright eval MODEL DATA");
@@ -39,6 +43,11 @@ void require_task(Task of_data, const std::string& path, Task task) {
     throw InputError("{} is labelled for {}, not {}. Give another data set.", path,
                      name_of(of_data), name_of(task));
   }
+}
+
+// Scripts find masks' figures under the same key, whatever the flags.
+Evaluation masks_alone(const Scores& scores, const EvalArguments& arguments) {
+  return {scores, arguments.json ? std::optional(scores) : std::nullopt};
 }
 
 void require_masks(const Images& images, const std::string& path) {
@@ -65,14 +74,12 @@ Evaluation score_results_file(const EvalArguments& arguments) {
   Source source(options, Source::Use::labels_only);
   require_task(source.task(), options.path, Task::detection);
   const bool of_masks = arguments.iou_type == "segm";
-  if (of_masks && arguments.voc)
-    throw InputError("--voc scores boxes, and --iou-type segm masks. Leave one out.");
   Dataset dataset = (of_masks ? source.with_outlines() : source).read();
   const Images images = take_evaluation_images(dataset, arguments.split);
   if (of_masks) require_masks(images, options.path);
   const auto predictions =
       read_coco_results(arguments.detections, images, dataset.classes, of_masks);
-  if (of_masks) return {evaluate_masks(images, predictions, dataset.classes)};
+  if (of_masks) return masks_alone(evaluate_masks(images, predictions, dataset.classes), arguments);
   Evaluation evaluation = evaluate_boxes(images, predictions, dataset.classes);
   if (arguments.voc) add_voc_figures(images, predictions, evaluation);
   return evaluation;
@@ -103,6 +110,7 @@ class Examiner {
     match_classes(images, dataset_.task, dataset_.classes, info.classes);
     const std::vector<Prediction> predictions = predict_all(predictor, images, threads_);
     Evaluation evaluation = evaluate(info, images, predictions);
+    if (arguments_.iou_type == "segm") return masks_alone(evaluation.mask.value(), arguments_);
     if (arguments_.voc) add_voc_figures(images, predictions, evaluation);
     return evaluation;
   }
@@ -122,6 +130,7 @@ class Examiner {
     is_val_ = has_own_val || dataset_.splits.contains(kVal);
     images_ = take_evaluation_images(dataset_, has_own_val ? std::nullopt : arguments_.split,
                                      info.holdout);
+    thin_out(images_, options.val_every);
   }
 
   const EvalArguments& arguments_;
@@ -145,7 +154,7 @@ void print_labelled(Json label, const Evaluation& evaluation) {
 
 void watch(const EvalArguments& arguments, Examiner& examiner, const Runtime& runtime) {
   const std::string& run = arguments.paths[0];
-  watch_checkpoints(run, arguments.timeout, [&](int64_t step, const TrainedModel& model) {
+  const auto score = [&](int64_t step, const TrainedModel& model) {
     const Evaluation evaluation =
         examiner.score(*make_native_predictor(model, runtime.precision), run);
     if (arguments.json) {
@@ -154,6 +163,14 @@ void watch(const EvalArguments& arguments, Examiner& examiner, const Runtime& ru
       std::cout << std::format("step {}  {}\n", step, format_headline(evaluation));
     }
     std::cout.flush();
+  };
+  if (!tensorflow_checkpoint_at(run)) {
+    watch_checkpoints(run, arguments.timeout, score);
+    return;
+  }
+  // Its checkpoints go by their numbers.
+  watch_tensorflow_checkpoints(run, arguments.timeout, [&](int64_t number, const fs::path& prefix) {
+    score(number, load_any_model(prefix, arguments.options));
   });
 }
 
@@ -175,8 +192,7 @@ void score_models(const EvalArguments& arguments, const Runtime& runtime) {
   std::vector<NamedEvaluation> all;
   all.reserve(runs.size());
   for (const std::string& run : runs)
-    all.push_back(
-        {run, examiner.score(*open_model(run, arguments.options.flags, runtime, 1), run)});
+    all.push_back({run, examiner.score(*open_model(run, arguments.options, runtime, 1), run)});
   if (all.size() == 1) {
     print(all[0].evaluation, arguments.json);
   } else if (arguments.json) {
@@ -190,12 +206,10 @@ void score_models(const EvalArguments& arguments, const Runtime& runtime) {
 
 ExitStatus eval(const EvalArguments& arguments) {
   const Runtime runtime = start_runtime(arguments.options.flags);
+  if (arguments.iou_type == "segm" && arguments.voc)
+    throw InputError("--voc scores boxes, and --iou-type segm masks. Leave one out.");
   if (arguments.truth) {
-    Evaluation evaluation = score_results_file(arguments);
-    // Scripts find masks' figures under the same key as for a model.
-    if (arguments.json && arguments.iou_type == "segm")
-      evaluation.mask = {evaluation.figures, evaluation.per_class};
-    print(evaluation, arguments.json);
+    print(score_results_file(arguments), arguments.json);
   } else {
     score_models(arguments, runtime);
   }

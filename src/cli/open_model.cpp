@@ -2,6 +2,7 @@
 
 #include "core/error.h"
 #include "engine/checkpoints.h"
+#include "engine/starting_model.h"
 #include "export/export.h"
 
 namespace boxwright::cli {
@@ -10,14 +11,41 @@ bool is_onnx(const fs::path& run) { return extension_of(run) == ".onnx" && !fs::
 
 bool names_a_model(const fs::path& path) {
   return is_onnx(path) || extension_of(path) == ".safetensors" ||
-         fs::exists(path / kModelFileName) || !list_checkpoints(path).empty();
+         fs::exists(path / kModelFileName) || !list_checkpoints(path).empty() ||
+         tensorflow_checkpoint_at(path);
 }
 
-std::unique_ptr<Predictor> open_model(const fs::path& run, const Settings& flags,
+std::optional<tfod::Project> project_for(const fs::path& run, OptionArguments options) {
+  if (const auto checkpoint = tensorflow_checkpoint_at(run); checkpoint && !options.config) {
+    const fs::path folder = fs::absolute(*checkpoint).parent_path();
+    for (const fs::path& place : {folder.parent_path(), folder}) {
+      if (fs::exists(place / tfod::kPipelineFileName))
+        options.config = place / tfod::kPipelineFileName;
+    }
+    if (!options.config)
+      throw InputError("{} is a TensorFlow checkpoint. Put its {} beside it.", *checkpoint,
+                       tfod::kPipelineFileName);
+  }
+  if (!options.config && options.overrides.empty() && options.config_override.empty())
+    return std::nullopt;
+  if (!options.has_pipeline())
+    throw InputError(
+        "Here, --config and overrides are for a pipeline.config. Give one, or leave them out.");
+  tfod::Project project = options.project();
+  project.resolve_paths();
+  return project;
+}
+
+TrainedModel load_any_model(const fs::path& run, const OptionArguments& options) {
+  const std::optional<tfod::Project> project = project_for(run, options);
+  return project ? project->load(run) : load_model(run);
+}
+
+std::unique_ptr<Predictor> open_model(const fs::path& run, const OptionArguments& options,
                                       const Runtime& runtime, int threads) {
-  if (!is_onnx(run)) return make_native_predictor(load_model(run), runtime.precision);
+  if (!is_onnx(run)) return make_native_predictor(load_any_model(run, options), runtime.precision);
   RuntimeOptions asked;
-  apply_group(flags, "runtime", asked);
+  apply_group(options.flags, "runtime", asked);
   if (asked.precision > RuntimeOptions::Precision::fp32)
     throw InputError("{} runs in fp32. Leave out --precision.", run);
   return open_onnx(run, threads);

@@ -1,16 +1,23 @@
 #pragma once
 
+#include "cli/commands.h"
 #include "engine/predictor.h"
 #include "engine/runtime.h"
+#include "tfod/project.h"
 
 namespace boxwright::cli {
 
 bool is_onnx(const fs::path& run);
 bool names_a_model(const fs::path& path);
 
-// Takes a run folder, a model file or an export. `flags` are the user's, and `threads` work on
-// each call.
-std::unique_ptr<Predictor> open_model(const fs::path& run, const Settings& flags,
+// The pipeline.config that is given or, for a TensorFlow checkpoint, the one that lies beside it.
+std::optional<tfod::Project> project_for(const fs::path& run, OptionArguments options);
+
+// Takes a run folder, a model file or a TensorFlow checkpoint.
+TrainedModel load_any_model(const fs::path& run, const OptionArguments& options);
+
+// Takes an export too. `threads` work on each call.
+std::unique_ptr<Predictor> open_model(const fs::path& run, const OptionArguments& options,
                                       const Runtime& runtime, int threads);
 
 }  // namespace boxwright::cli

@@ -29,8 +29,7 @@ ExitStatus predict(const PredictArguments& arguments) {
   const Inputs inputs(arguments.inputs);
   const Runtime runtime = start_runtime(arguments.options.flags);
   const Crew crew = Crew::for_files(inputs.files, runtime.threads);
-  const auto predictor =
-      open_model(arguments.run, arguments.options.flags, runtime, crew.threads_each);
+  const auto predictor = open_model(arguments.run, arguments.options, runtime, crew.threads_each);
   const ModelInfo& info = predictor->info;
   const double threshold = choose_threshold(arguments.threshold, info);
   const auto outputs = make_outputs(arguments, inputs, info);

@@ -12,6 +12,8 @@
 #include "engine/trainer.h"
 #include "report/listeners.h"
 #include "report/tables.h"
+#include "tfod/project.h"
+#include "weights/bundle.h"
 #include "weights/hub.h"
 #include "weights/load.h"
 
@@ -19,13 +21,29 @@ namespace boxwright::cli {
 namespace {
 
 // With nothing else to go by, a run goes on with its own options.
-Settings settings_for(TrainArguments arguments) {
-  arguments.options.take_data_paths();
+OptionArguments options_for(const TrainArguments& arguments) {
+  OptionArguments options = arguments.options;
+  options.take_data_paths();
   const fs::path own = fs::path(arguments.out) / kConfigFileName;
-  if (!arguments.options.config &&
-      find_setting(arguments.options.settings(), "data.path") == nullptr && fs::exists(own))
-    arguments.options.config = own;
-  return arguments.options.settings();
+  if (!options.config && find_setting(options.settings(), "data.path") == nullptr &&
+      fs::exists(own))
+    options.config = own;
+  return options;
+}
+
+std::optional<tfod::Project> project_to_train(const OptionArguments& options, const fs::path& run,
+                                              bool resumes) {
+  if (!options.has_pipeline()) return std::nullopt;
+  tfod::Project project = options.project();
+  // As in the API, the folder's own checkpoint counts over the one that the config names.
+  if (const auto checkpoint = find_tensorflow_checkpoint(run)) {
+    note("{} holds a run of TensorFlow's. Its weights are the start; steps count from 0.", run);
+    project.start_from(*checkpoint);
+  }
+  project.resolve_paths();
+  project.settings();  // What cannot be honoured matters more than what is missing.
+  project.require_files(resumes ? tfod::Project::Use::resuming : tfod::Project::Use::training);
+  return project;
 }
 
 Source find_data(const Settings& settings) {
@@ -108,12 +126,21 @@ void inherit_from(const ModelInfo& start, TrainingData& data) {
   data.holdout.add_witnesses(start.holdout.witnesses);
 }
 
-void load_weights(const std::optional<TrainedModel>& start, TrainingState& state) {
+void load_weights(const std::optional<TrainedModel>& start, TensorFlowPart part,
+                  TrainingState& state) {
   const Parameters& parameters = state.network.parameters;
-  if (start) {
-    start_from(*start, state.averaged.info, parameters);
+  const ModelInfo& info = state.averaged.info;
+  if (const auto checkpoint = tensorflow_checkpoint_at(info.options.weights)) {
+    load_tensorflow_checkpoint(*checkpoint, part, info.options, info.classes, parameters);
+  } else if (part != TensorFlowPart::none && !start) {
+    throw InputError(
+        "train.load is for a TensorFlow checkpoint, and {} is none. Check the path, or set "
+        "train.load=none.",
+        info.options.weights);
+  } else if (start) {
+    start_from(*start, info, parameters);
   } else {
-    load_starting_weights(state.averaged.info.options, parameters);
+    load_starting_weights(info.options, parameters);
   }
   state.begin();
   const size_t frozen = std::ranges::count_if(parameters, [](const Parameter& one) {
@@ -147,9 +174,11 @@ void print_result(const Summary& summary, const RunOptions& options, const fs::p
 
 ExitStatus train(const TrainArguments& arguments) {
   const fs::path run = arguments.out;
-  Settings settings = settings_for(arguments);
-  Source source = find_data(settings);
   const bool resumes = !arguments.overwrite && !list_checkpoints(run).empty();
+  const OptionArguments given = options_for(arguments);
+  const std::optional<tfod::Project> project = project_to_train(given, run, resumes);
+  Settings settings = project ? project->settings() : given.settings();
+  Source source = find_data(settings);
   const std::optional<TrainedModel> start = starting_model(settings, resumes);
   if (start) settings = with_inherited_settings(start->info, settings);
   RunOptions options(settings, source.task());
@@ -167,7 +196,7 @@ ExitStatus train(const TrainArguments& arguments) {
   const Plan plan = make_plan(options, data.train);
   describe_run(options, plan, runtime, data);
   TrainingState state(options, plan, runtime, data);
-  if (!resumes) load_weights(start, state);
+  if (!resumes) load_weights(start, options.train.load, state);
 
   make_paths_absolute(options);
   const RunFolder folder(run);
@@ -177,12 +206,14 @@ ExitStatus train(const TrainArguments& arguments) {
   } else {
     if (const auto file = folder.any_run_file()) refuse_existing(*file, arguments.overwrite);
     folder.clear();
+    if (const auto earlier = tfod::find_as_run(run); earlier && !project) fs::remove(*earlier);
     trainer.save_checkpoint();  // First, so that from now on the same command can always resume.
   }
   if (fs::exists(run / kSummaryFileName)) {
     note("The run in {} has finished. More --epochs would continue it. Its best model scores:",
          run);
   } else {
+    if (project) tfod::save_as_run(project->text(), run);
     run_with_reports(trainer);
   }
   folder.drop_replaced_model();

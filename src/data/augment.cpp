@@ -6,6 +6,7 @@
 #include <opencv2/core.hpp>
 #include <opencv2/imgcodecs.hpp>
 #include <opencv2/imgproc.hpp>
+#include "core/error.h"
 #include "data/framing.h"
 #include "data/image_file.h"
 #include "data/placement.h"
@@ -18,12 +19,8 @@ void change_colours(const AugmentOptions& options, Random& random, cv::Mat& pixe
   const double brightness = 1 + random.uniform(-options.brightness, options.brightness);
   const double saturation = 1 + random.uniform(-options.saturation, options.saturation);
   const double angle = random.uniform(-options.hue, options.hue) * std::numbers::pi / 180;
-  const cv::Matx33d to_grey = cv::Matx33d::all(1.0 / 3);
-  const cv::Matx33d quarter_turn =
-      cv::Matx33d(0, -1, 1, 1, 0, -1, -1, 1, 0) * std::numbers::inv_sqrt3;
-  const cv::Matx33d turned =
-      (cv::Matx33d::eye() - to_grey) * std::cos(angle) + quarter_turn * std::sin(angle);
-  cv::transform(pixels, pixels, cv::Matx33f((to_grey + turned * saturation) * brightness));
+  if (brightness == 1 && saturation == 1 && angle == 0) return;
+  cv::transform(pixels, pixels, cv::Matx33f(saturated_and_turned(saturation, angle) * brightness));
 }
 
 void compress(int quality, cv::Mat& pixels) {
@@ -45,28 +42,37 @@ Placement choose_turn(const AugmentOptions& options, Random& random) {
   return placement;
 }
 
-void add_visible_objects(const Image& image, const Placement& placement, const cv::Rect& region,
-                         Size picture, std::vector<Object>& objects) {
-  constexpr double kLeastVisibleShare = 0.2;
-  for (Object object : image.objects) {
-    const Box box = placement.placed(object.box, image.size);
-    object.box =
-        intersection(box, Box::from_corners(region.x, region.y, region.br().x, region.br().y));
-    if (object.box.empty()) continue;
-    if (object.outline) {
-      Mask mask = placement.placed(*object.outline, image.size, picture)
-                      .placed(-region.x, -region.y, {region.width, region.height})
-                      .placed(region.x, region.y, picture);
-      // What is left of a cut object may be smaller than what is left of its box.
-      if (object.box.area() < 0.99 * box.area())
-        object.box = intersection(object.box, mask.bounds());
-      if (object.box.empty()) continue;
-      object.outline = Outline::of_mask(std::move(mask));
-    }
-    // A sliver is neither a fair example nor background, so it is ignored as a crowd is.
-    object.crowd = object.crowd || object.box.area() < kLeastVisibleShare * box.area();
-    objects.push_back(object);
+Box box_in(const cv::Rect& region) {
+  return Box::from_corners(region.x, region.y, region.br().x, region.br().y);
+}
+
+// What shows of it in a region of the picture, if anything does.
+std::optional<Object> visible_part(Object object, Size image, const Placement& placement,
+                                   const cv::Rect& region, Size picture, double least_share) {
+  const Box box = placement.placed(object.box, image);
+  object.box = intersection(box, box_in(region));
+  if (object.outline && !object.box.empty()) {
+    Mask mask = placement.placed(*object.outline, image, picture)
+                    .placed(-region.x, -region.y, {region.width, region.height})
+                    .placed(region.x, region.y, picture);
+    // What is left of a cut object may be smaller than what is left of its box.
+    if (object.box.area() < 0.99 * box.area()) object.box = intersection(object.box, mask.bounds());
+    object.outline = Outline::of_mask(std::move(mask));
   }
+  if (object.box.empty()) return std::nullopt;
+  // A sliver is neither a fair example nor background, so it is ignored as a crowd is.
+  object.crowd = object.crowd || object.box.area() < least_share * box.area();
+  return object;
+}
+
+// With the image that way round, and over this box.
+std::vector<Box> boxes_of(const Image& image, Placement placement, const Box& place) {
+  placement.place = place;
+  std::vector<Box> boxes;
+  boxes.reserve(image.objects.size());
+  for (const Object& object : image.objects)
+    boxes.push_back(placement.placed(object.box, image.size));
+  return boxes;
 }
 
 }  // namespace
@@ -80,9 +86,9 @@ void AugmentOptions::describe(Schema& schema) {
     schema.field("mixup", mixup, "Chance that a second picture is blended in, with its objects")
         .between(0, 1);
   }
-  const Field& name =
-      schema.choice("framing", framing, {"zoom", "jitter", "ssd"},
-                    "Zoom and shift; scale, then crop or pad; or SSD's expansion and crop");
+  const Field& name = schema.choice(
+      "framing", framing, {"zoom", "jitter", "ssd", "steps"},
+      "Zoom and shift; scale, then crop or pad; SSD's expansion and crop; or a list of steps");
   schema.field("zoom", zoom, "Images grow or shrink by up to this factor")
       .between(1, 8)
       .only_with(name, {"zoom"});
@@ -99,6 +105,8 @@ void AugmentOptions::describe(Schema& schema) {
       .field("expand", expand, "Half of the images go on a sheet of up to so many times their size")
       .between(1, 8)
       .only_with(name, {"ssd"});
+  schema.field("steps", steps, "Crops, padding and changes of colour, in order")
+      .only_with(name, {"steps"});
   schema.field("multi_scale", multi_scale, "A step's pictures grow or shrink by up to this share")
       .between(0, 0.9);
   schema.field("flip", flip, "Chance of a mirror image; use 0 if left and right differ")
@@ -117,11 +125,18 @@ void AugmentOptions::describe(Schema& schema) {
   schema.field("hue", hue, "Most change in hue, in degrees").between(0, 180);
 }
 
+void AugmentOptions::check() const {
+  if (jitter_low > jitter_high)
+    throw InputError("augment.jitter_low is above augment.jitter_high. Lower it.");
+  parse_steps(steps);
+}
+
 Augmenter::Augmenter(std::span<const Image> images, const Canvas& canvas,
                      const AugmentOptions& options, uint64_t seed, size_t cache_bytes)
     : images_(images),
       canvas_(canvas),
       options_(options),
+      steps_(parse_steps(options.steps)),
       random_(seed),
       cache_(
           images,
@@ -144,6 +159,13 @@ size_t Augmenter::partner_of(size_t position, Random& random) const {
 Size Augmenter::shape_at(size_t position) const {
   const Size placed = canvas_.placed_size(images_[image_at(position)].size);
   return {rounded_up_side(placed.width), rounded_up_side(placed.height)};
+}
+
+// A picture that suits several shapes may have more room than one of them should take.
+Size Augmenter::fitted_size(Size image, Size picture) const {
+  const Size filling = Canvas{picture, canvas_.fit}.placed_size(image);
+  const Size usual = canvas_.placed_size(image);
+  return options_.multi_scale == 0 && usual.width < filling.width ? usual : filling;
 }
 
 // The pictures of a few batches are sorted by shape, and those batches are then shuffled.
@@ -175,6 +197,7 @@ Lineup Augmenter::lineup(size_t batch, size_t count, size_t step) const {
   if (canvas_.bounds) lineup = group_by_shape(batch, count);
   const double scale =
       1 + random_.fork("size").fork(step).uniform(-options_.multi_scale, options_.multi_scale);
+  if (options_.multi_scale == 0) return lineup;
   for (int* side : {&lineup.size.width, &lineup.size.height})
     *side = std::max(static_cast<int>(std::lround(*side * scale / kSizeStep)), 1) * kSizeStep;
   return lineup;
@@ -218,19 +241,59 @@ void Augmenter::draw_part(size_t index, const cv::Rect& region, Random& random, 
                           Picture& picture) {
   const Image& image = images_[index];
   Placement placement = choose_turn(options_, random);
-  placement.place = {0, 0, 1, 1};
-  std::vector<Box> shares;
-  shares.reserve(image.objects.size());
-  for (const Object& object : image.objects)
-    shares.push_back(placement.placed(object.box, image.size));
-  const Size turned = placement.is_transposed ? image.size.turned() : image.size;
-  const Size fitted = Canvas{size_of(pixels), canvas_.fit}.placed_size(turned);
-  const cv::Rect2d room = region;
-  placement.place =
-      choose_place(options_, fitted, shares, {room.x, room.y, room.width, room.height}, random);
-  placement.paint(cache_.pixels_of(index), region, pixels);
-  add_visible_objects(image, placement, region, size_of(pixels), picture.objects);
   picture.sources.push_back(index);
+  if (options_.framing == AugmentOptions::Framing::steps) {
+    draw_view(index, placement, region, random, pixels, picture);
+    return;
+  }
+  constexpr double kLeastVisibleShare = 0.2;
+  const Size turned = placement.is_transposed ? image.size.turned() : image.size;
+  const Size fitted = fitted_size(turned, size_of(pixels));
+  placement.place = choose_place(options_, fitted, boxes_of(image, placement, {0, 0, 1, 1}),
+                                 box_in(region), random);
+  placement.paint(cache_.pixels_of(index), region, canvas_.padding_colour(), pixels);
+  for (const Object& object : image.objects) {
+    if (auto part = visible_part(object, image.size, placement, region, size_of(pixels),
+                                 kLeastVisibleShare))
+      picture.objects.push_back(std::move(*part));
+  }
+}
+
+void Augmenter::draw_view(size_t index, Placement placement, const cv::Rect& region, Random& random,
+                          cv::Mat& pixels, Picture& picture) {
+  const Image& image = images_[index];
+  const Size turned = placement.is_transposed ? image.size.turned() : image.size;
+  const View view(steps_, turned, boxes_of(image, placement, box_of(turned)), random);
+  const Box& frame = view.frame;
+  const Size fitted = fitted_size(
+      {static_cast<int>(std::ceil(frame.width)), static_cast<int>(std::ceil(frame.height))},
+      size_of(pixels));
+  const auto on_picture = [&](const Box& box) {
+    const Box scaled = Box{box.x - frame.x, box.y - frame.y, box.width, box.height}.scaled(
+        fitted.width / frame.width, fitted.height / frame.height);
+    return Box{scaled.x + region.x, scaled.y + region.y, scaled.width, scaled.height};
+  };
+  const auto in_region = [&](const Box& box) {
+    const Box own = on_picture(box);
+    return box.empty() ? cv::Rect()
+                       : cv::Rect(cv::Rect2d(own.x, own.y, own.width, own.height)) & region;
+  };
+  const cv::Mat source = cache_.pixels_of(index);
+  const cv::Scalar margins = view.has_black_margins ? cv::Scalar() : cv::mean(source);
+  const cv::Rect shown = in_region(view.visible);
+  if (shown != region) {
+    pixels(region) = canvas_.padding_colour();
+    if (const cv::Rect framed = in_region(frame); !framed.empty()) pixels(framed) = margins;
+  }
+  if (shown.empty()) return;
+  placement.place = on_picture(box_of(turned));
+  placement.paint(source, shown, margins, pixels);
+  cv::Mat painted = pixels(shown);
+  view.recolour(painted);
+  for (size_t i = 0; i < image.objects.size(); ++i) {
+    auto part = visible_part(image.objects[i], image.size, placement, shown, size_of(pixels), 0);
+    if (part && view.is_kept[i]) picture.objects.push_back(std::move(*part));
+  }
 }
 
 }  // namespace boxwright

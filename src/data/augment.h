@@ -4,11 +4,13 @@
 #include "core/random.h"
 #include "data/canvas.h"
 #include "data/image_cache.h"
+#include "data/placement.h"
+#include "data/steps.h"
 
 namespace boxwright {
 
 struct AugmentOptions {
-  enum class Framing : uint8_t { zoom, jitter, ssd };
+  enum class Framing : uint8_t { zoom, jitter, ssd, steps };
 
   Task task = Task::detection;
   Framing framing = Framing::zoom;
@@ -29,8 +31,11 @@ struct AugmentOptions {
   double brightness = 0.3;
   double saturation = 0.4;
   double hue = 6;
+  std::vector<std::string> steps;
 
   void describe(Schema& schema);
+  // Throws if they contradict each other.
+  void check() const;
 };
 
 struct Picture {
@@ -59,6 +64,7 @@ class Augmenter {
 
  private:
   size_t image_at(size_t position) const;
+  Size fitted_size(Size image, Size picture) const;
   Size shape_at(size_t position) const;
   Lineup group_by_shape(size_t batch, size_t count) const;
   // Of a recent image, which is likely to be decoded already.
@@ -67,10 +73,14 @@ class Augmenter {
                   Picture& picture);
   void draw_part(size_t index, const cv::Rect& region, Random& random, cv::Mat& pixels,
                  Picture& picture);
+  // `placement` says only which way round the image lies.
+  void draw_view(size_t index, Placement placement, const cv::Rect& region, Random& random,
+                 cv::Mat& pixels, Picture& picture);
 
   std::span<const Image> images_;
   Canvas canvas_;
   AugmentOptions options_;
+  AugmentSteps steps_;
   Random random_;
   ImageCache cache_;
 };

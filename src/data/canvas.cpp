@@ -65,8 +65,8 @@ void resize_as_onnx(const cv::Mat& image, cv::Mat& target) {
 
 }  // namespace
 
-int rounded_up_side(double pixels) {
-  return std::max(static_cast<int>(std::ceil(pixels / kSizeStep - 1e-6)), 1) * kSizeStep;
+int rounded_up_side(double pixels, int step) {
+  return std::max(static_cast<int>(std::ceil(pixels / step - 1e-6)), 1) * step;
 }
 
 Size Canvas::placed_size(Size image) const {
@@ -85,7 +85,7 @@ void Canvas::draw(const cv::Mat& image, cv::Mat& pixels) const {
   const Size whole = size_for(size_of(image));
   const Size placed = placed_size(size_of(image));
   pixels.create(whole.height, whole.width, CV_8UC3);
-  if (placed != whole) pixels = cv::Scalar::all(kGrey);
+  if (placed != whole) pixels = padding_colour();
   cv::Mat target = pixels(cv::Rect(0, 0, placed.width, placed.height));
   resize_as_onnx(image, target);
 }

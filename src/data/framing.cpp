@@ -73,7 +73,7 @@ Box choose_place(const AugmentOptions& options, Size fitted, std::span<const Box
 
 double usual_enlargement(const AugmentOptions& options) {
   const double of_framing =
-      std::array{options.zoom, std::max(options.jitter_low, options.jitter_high), 2.0}.at(
+      std::array{options.zoom, std::max(options.jitter_low, options.jitter_high), 2.0, 2.0}.at(
           static_cast<size_t>(options.framing));
   return of_framing * (1 + options.multi_scale);
 }

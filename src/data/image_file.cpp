@@ -7,6 +7,7 @@
 #include "core/files.h"
 #include "data/image_bytes.h"
 #include "data/image_header.h"
+#include "data/placement.h"
 
 namespace boxwright {
 namespace {
@@ -65,8 +66,9 @@ Outline ImageHeader::turned_upright(Outline outline) const {
     }
   }
   if (outline.patches.empty()) return outline;
-  outline.patches = {
-      {mask_of(turned_upright(pixels_of(Outline{{}, outline.patches}.mask(stored))))}};
+  const Box corner = turned_upright(Box());
+  const Placement turn{box_of(upright()), corner.x > 0, corner.y > 0, orientation >= 5};
+  outline.patches = {{turn.placed(Outline{{}, outline.patches}, stored, upright())}};
   return outline;
 }
 

@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <ranges>
-#include "data/canvas.h"
 
 namespace boxwright {
 namespace {
@@ -85,14 +84,14 @@ Box Placement::placed(const Box& box, Size image) const {
   return {place.x + scaled.x, place.y + scaled.y, scaled.width, scaled.height};
 }
 
-void Placement::paint(const cv::Mat& image, const cv::Rect& region, cv::Mat& picture) {
+void Placement::paint(const cv::Mat& image, const cv::Rect& region, const cv::Scalar& padding,
+                      cv::Mat& picture) {
   const cv::Mat turned = is_transposed ? cv::Mat(image.t()) : image;
   const Stretch across =
       snap(place.x, place.width, turned.cols, mirrors_x, {region.x, region.x + region.width});
   const Stretch down =
       snap(place.y, place.height, turned.rows, mirrors_y, {region.y, region.y + region.height});
-  if (across.to.size() < region.width || down.to.size() < region.height)
-    picture(region) = cv::Scalar::all(Canvas::kGrey);
+  if (across.to.size() < region.width || down.to.size() < region.height) picture(region) = padding;
   if (across.to.empty() || down.to.empty()) return;
   cv::Mat target = picture(down.to, across.to);
   cv::resize(turned(down.from, across.from), target, target.size(), 0, 0, cv::INTER_LINEAR);

@@ -18,9 +18,10 @@ struct Placement {
   // Polygons are filled only once they are in place, and runs stay runs.
   Mask placed(const Outline& outline, Size image, Size picture) const;
 
-  // Fills a region of the picture with the image and grey. `place` moves by up to a pixel, so that
-  // whole pixels are resized, which is several times faster than warping.
-  void paint(const cv::Mat& image, const cv::Rect& region, cv::Mat& picture);
+  // Fills a region of the picture with the image and the padding. `place` moves by up to a pixel,
+  // so that whole pixels are resized, which is several times faster than warping.
+  void paint(const cv::Mat& image, const cv::Rect& region, const cv::Scalar& padding,
+             cv::Mat& picture);
 };
 
 }  // namespace boxwright

@@ -114,13 +114,18 @@ void DataOptions::describe(Schema& schema) {
   schema.field("path", path, "The data set, or a list of them to merge");
   schema.field("val", val, "A separate data set for validation");
   schema.choice("format", format, formats, "The format of the labels");
-  schema.field("label_map", label_map, "A label_map.pbtxt, for data that lacks ids or names");
+  schema.field("label_map", label_map,
+               "A label_map.pbtxt, which gives ids to names, and names to ids");
   schema.field("rename", rename, "Classes to rename or merge, each as OLD=NEW");
   schema.field("drop", drop, "Classes to leave out");
   schema.choice("crowds", crowds, {"ignore", "train"},
                 "Whether crowd regions are ignored, or count as objects");
   schema.field("holdout", holdout, "Share of images held out when there is no validation split")
       .between(0.001, 0.9);
+  schema.field("splits", has_splits,
+               "Whether the names of files and folders divide the data into splits");
+  schema.field("val_every", val_every, "Only one validation image in so many is scored")
+      .at_least(1);
   schema.field("cache_mb", cache_mb, "Memory for decoded training images, in MB")
       .at_least(0)
       .execution_only();
@@ -189,8 +194,13 @@ Dataset Source::Part::read(Problems& problems) const {
     note("Passed over its labels in {}; --format chooses.", join(passed_over));
   drop_repeats_of_named_splits(dataset);
   dataset.format = format->name;
-  dataset.folders.push_back(location.tree.root);
-  if (!dataset.has_own_ids && !location.label_map.empty()) {
+  // Records hold their images, so the folder that named ones lie in is no part of the data set.
+  const bool is_whole_file = location.annotation && dataset.format == kTfRecordFormat.name;
+  dataset.folders.push_back(is_whole_file ? location.tree.path_of(*location.annotation)
+                                          : location.tree.root.string());
+  // COCO and YOLO have a label map only where one was asked for.
+  const bool takes_ids = !dataset.has_own_ids || format == &kCocoFormat || format == &kYoloFormat;
+  if (takes_ids && !location.label_map.empty()) {
     adopt_ids(dataset.classes, location.label_map);
     dataset.has_own_ids = true;
   }
@@ -214,7 +224,12 @@ Source Source::for_val() const {
 Dataset Source::read(Problems& problems) const {
   std::vector<Dataset> all;
   all.reserve(parts_.size());
-  for (const Part& part : parts_) all.push_back(part.read(problems));
+  for (const Part& part : parts_) {
+    auto& splits = all.emplace_back(part.read(problems)).splits;
+    if (options_.has_splits) continue;
+    for (auto& [name, images] : std::exchange(splits, {}))
+      std::ranges::move(images, std::back_inserter(splits[kAll]));
+  }
   Dataset dataset = merge(std::move(all));
   const ClassEdits edits(options_.rename, options_.drop);
   edits.apply(dataset);

@@ -17,6 +17,8 @@ struct DataOptions {
   Crowds crowds = Crowds::ignore;
   double holdout = 0.2;
   int cache_mb = 2048;
+  bool has_splits = true;
+  int val_every = 1;
 
   void describe(Schema& schema);
   // The same treatment, for the separate validation set.

@@ -182,6 +182,7 @@ TrainingData read_training_data(const Source& source, const DataOptions& options
   } else if (options.holdout != DataOptions().holdout) {
     note("data.holdout is not used, since there is a validation split.");
   }
+  thin_out(data.val, options.val_every);
   if (data.task == Task::detection && !(has_objects(data.train) && has_objects(data.val))) {
     throw InputError("The {} images of {} show no labelled objects. Label some, or give --val.",
                      has_objects(data.train) ? "validation" : "training", options.path);
@@ -212,6 +213,13 @@ Images take_evaluation_images(Dataset& dataset, const std::optional<std::string>
   }
   note("Using {} of the split '{}'", count_of(images.size(), "image"), name);
   return images;
+}
+
+void thin_out(Images& images, int every) {
+  if (every == 1) return;
+  Images all = std::exchange(images, {});
+  for (size_t i = 0; i < all.size(); i += every) images.push_back(std::move(all[i]));
+  note("Scoring one image in {}: {} of {}", every, images.size(), all.size());
 }
 
 bool warn_of_known_images(const Images& images, const Holdout& holdout, std::string_view model) {

@@ -26,6 +26,9 @@ TrainingData read_training_data(const Source& source, const DataOptions& options
 Images take_evaluation_images(Dataset& dataset, const std::optional<std::string>& split,
                               const Holdout& holdout = {});
 
+// Keeps the first of each `every` images.
+void thin_out(Images& images, int every);
+
 // Says so if the model trained on some of the images. Returns whether it did on most.
 bool warn_of_known_images(const Images& images, const Holdout& holdout, std::string_view model);
 

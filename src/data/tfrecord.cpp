@@ -22,12 +22,14 @@ std::string bytes_of(Number number) {
 constexpr size_t kChecksumBytes = 4;
 constexpr size_t kHeaderBytes = sizeof(uint64_t) + kChecksumBytes;
 
-std::string checksum_of(std::string_view bytes) {
-  constexpr uint32_t kMask = 0xA282EAD8;
-  return bytes_of(std::rotr(static_cast<uint32_t>(absl::ComputeCrc32c(bytes)), 15) + kMask);
-}
+std::string checksum_of(std::string_view bytes) { return bytes_of(masked_checksum(bytes)); }
 
 }  // namespace
+
+uint32_t masked_checksum(std::string_view bytes) {
+  constexpr uint32_t kMask = 0xA282EAD8;
+  return std::rotr(static_cast<uint32_t>(absl::ComputeCrc32c(bytes)), 15) + kMask;
+}
 
 std::string frame_record(std::string_view payload) {
   const std::string length = bytes_of(uint64_t{payload.size()});

@@ -10,6 +10,9 @@ namespace boxwright {
 // A record of a TFRecord file: the payload's length, then the payload, each with a checksum.
 std::string frame_record(std::string_view payload);
 
+// TensorFlow's masked CRC-32C.
+uint32_t masked_checksum(std::string_view bytes);
+
 bool starts_with_record(std::string_view bytes);
 
 // A file's records in turn.

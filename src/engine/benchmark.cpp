@@ -13,10 +13,10 @@
 namespace boxwright {
 namespace {
 
-Batch generate_batch(int images, int size, int classes, bool with_masks) {
+Batch generate_batch(int images, Size size, int classes, bool with_masks) {
   constexpr int kObjectsPerImage = 8;  // About COCO's mean.
   Random random(0);
-  const at::Tensor pixels = at::empty({images, size, size, 3}, at::kByte);
+  const at::Tensor pixels = at::empty({images, size.height, size.width, 3}, at::kByte);
   for (uint8_t& level : std::span(pixels.data_ptr<uint8_t>(), pixels.numel()))
     level = random.below(256);
   std::vector<Truth> truths(images);
@@ -26,8 +26,8 @@ Batch generate_batch(int images, int size, int classes, bool with_masks) {
     for (int i = 0; i < kObjectsPerImage; ++i) {
       const Box share{random.uniform(0, 0.5), random.uniform(0, 0.5), random.uniform(0.05, 0.5),
                       random.uniform(0.05, 0.5)};
-      Object& object = truth.objects.emplace_back(
-          Object{share.scaled(size, size), 0, static_cast<int>(random.below(classes))});
+      Object& object = truth.objects.emplace_back(Object{share.scaled(size.width, size.height), 0,
+                                                         static_cast<int>(random.below(classes))});
       if (with_masks) object.outline = std::make_shared<Outline>(Outline::of_ellipse(object.box));
     }
   }
@@ -45,10 +45,11 @@ double peak_megabytes() {
 BenchmarkResult run_benchmark(RunOptions options, int classes, const Runtime& runtime) {
   constexpr int kWarmUpSteps = 3;
   const int images = options.train.batch.value_or(16);
-  const int size = options.input.size.value_or(options.model.task() == Task::detection ? 320 : 224);
+  const Size size = make_canvas(options.input, options.model.task(), {}).size;
   const int steps = options.train.steps.value_or(10);
   note("Timing {} steps of {}: {} images of {} x {}, {} classes, {}, {} threads", steps,
-       options.model.name, images, size, size, classes, runtime.precision_name(), runtime.threads);
+       options.model.name, images, size.width, size.height, classes, runtime.precision_name(),
+       runtime.threads);
   resolve_optimizer(options, images);
   const Network network(options.model, classes, options.train.seed);
   Learner learner(network, options.optimizer, runtime.precision);

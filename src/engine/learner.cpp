@@ -28,6 +28,8 @@ Learner::Result Learner::step(std::span<const Batch> parts, double lr, Laps& lap
     (total * (share * loss_scale())).backward();
     laps.end("backward");
   }
+  if (const auto penalty = optimizer_.add_penalty(loss_scale()))
+    result.losses["regularization"] = *penalty;
 
   // An activation can clamp a NaN away, so a finite loss does not vouch for the statistics.
   if (!std::isfinite(total_of(result.losses)) ||

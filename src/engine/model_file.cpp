@@ -38,6 +38,8 @@ ModelInfo from_metadata(Metadata& metadata, const fs::path& file) {
       preprocessing.at("fit") == "letterbox" ? Canvas::Fit::letterbox : Canvas::Fit::stretch};
   if (preprocessing.contains("long_side"))
     info.canvas.bounds = {preprocessing.at("long_side"), preprocessing.at("short_side")};
+  if (preprocessing.at("padding").is_array())
+    preprocessing.at("padding").get_to(info.canvas.padding);
   if (const json threshold = part("threshold"); !threshold.is_null())
     info.threshold = threshold.get<double>();
   const json holdout = part("holdout");
@@ -55,12 +57,14 @@ ModelInfo from_metadata(Metadata& metadata, const fs::path& file) {
 Metadata to_metadata(const ModelInfo& info) {
   json classes = json::array();
   for (const Class& item : info.classes) classes.push_back({{"id", item.id}, {"name", item.name}});
-  json preprocessing{{"width", info.canvas.size.width},
-                     {"height", info.canvas.size.height},
-                     {"fit", info.canvas.fit == Canvas::Fit::letterbox ? "letterbox" : "stretch"},
-                     {"padding", Canvas::kGrey},
-                     {"mean", info.options.backbone.mean()},
-                     {"deviation", info.options.backbone.deviation()}};
+  json preprocessing{
+      {"width", info.canvas.size.width},
+      {"height", info.canvas.size.height},
+      {"fit", info.canvas.fit == Canvas::Fit::letterbox ? "letterbox" : "stretch"},
+      {"padding",
+       info.canvas.padding == Canvas().padding ? json(Canvas::kGrey) : json(info.canvas.padding)},
+      {"mean", info.options.backbone.mean()},
+      {"deviation", info.options.backbone.deviation()}};
   if (const auto& bounds = info.canvas.bounds)
     preprocessing.update({{"long_side", bounds->width}, {"short_side", bounds->height}});
   return {{"format", kFormatName},

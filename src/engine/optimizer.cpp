@@ -15,6 +15,11 @@ std::vector<at::Tensor> gradients_of(const std::vector<at::Tensor>& values) {
   return gradients;
 }
 
+at::Tensor squared_norm(const at::Tensor& dense) {
+  const at::Tensor flat = dense.as_strided({dense.numel()}, {1});
+  return flat.dot(flat);
+}
+
 double value_for(const Parameter& parameter, std::span<const PatternValue> groups,
                  double otherwise) {
   const auto group = std::ranges::find_if(
@@ -28,6 +33,8 @@ void OptimizerOptions::describe(Schema& schema) {
   const Field& name =
       schema.choice("name", kind, {"adamw", "adam", "sgd", "nesterov", "rmsprop"}, "The optimiser");
   const std::vector<std::string> adaptive{"adamw", "adam", "rmsprop"};
+  schema.choice("convention", convention, {"pytorch", "tensorflow"},
+                "TensorFlow's momentum keeps past learning rates, and its epsilon lies elsewhere");
   schema.field("lr", lr, "The highest learning rate").between(0, 100);
   schema
       .field("lr_batch", lr_batch,
@@ -44,6 +51,11 @@ void OptimizerOptions::describe(Schema& schema) {
   schema
       .field("decay_groups", decay_groups,
              "Other decays, by parameter name; the first match counts")
+      .between(0, 10);
+  schema
+      .field("l2_groups", l2_groups,
+             "Adds this times half a weight's square to the loss, by name; a bias's only if the "
+             "pattern ends in bias")
       .between(0, 10);
   schema.field("momentum", momentum, "The momentum, or Adam's first beta").between(0, 0.999);
   schema
@@ -68,6 +80,8 @@ Optimizer::Optimizer(const Parameters& parameters, const OptimizerOptions& optio
     require_match(learnt, group.pattern, "optimizer.lr_groups");
   for (const PatternValue& group : options.decay_groups)
     require_match(learnt, group.pattern, "optimizer.decay_groups");
+  for (const PatternValue& group : options.l2_groups)
+    require_match(parameters, group.pattern, "optimizer.l2_groups");
   std::map<std::pair<double, double>, Group> by_rates;
   for (const Parameter& parameter : learnt) {
     const double share =
@@ -76,6 +90,12 @@ Optimizer::Optimizer(const Parameters& parameters, const OptimizerOptions& optio
     const double decay =
         value_for(parameter, options.decay_groups,
                   parameter.role == Role::weight ? options.weight_decay.value_or(0) : 0);
+    const auto penalty = std::ranges::find_if(options.l2_groups, [&](const PatternValue& one) {
+      return matches(parameter.name, one.pattern) &&
+             (parameter.role == Role::weight || one.pattern.ends_with("bias"));
+    });
+    if (penalty != options.l2_groups.end() && penalty->value > 0)
+      penalised_.emplace_back(parameter.tensor, penalty->value);
     const auto new_state = [&](const std::string& kind) {
       return state_.emplace_back(Parameter{kind + parameter.name, at::zeros_like(parameter.tensor)})
           .tensor;
@@ -92,12 +112,21 @@ Optimizer::Optimizer(const Parameters& parameters, const OptimizerOptions& optio
 double Optimizer::gradient_norm() const {
   std::vector<at::Tensor> squared_norms;
   for (const Group& group : groups_) {
-    for (const at::Tensor& gradient : gradients_of(group.values)) {
-      const at::Tensor flat = gradient.as_strided({gradient.numel()}, {1});
-      squared_norms.push_back(flat.dot(flat));
-    }
+    std::ranges::transform(gradients_of(group.values), std::back_inserter(squared_norms),
+                           squared_norm);
   }
   return at::stack(squared_norms).sum().sqrt().item<double>();
+}
+
+std::optional<double> Optimizer::add_penalty(double loss_scale) const {
+  if (penalised_.empty()) return std::nullopt;
+  const c10::NoGradGuard no_gradients;
+  std::vector<at::Tensor> penalties;
+  for (const auto& [weight, l2] : penalised_) {
+    weight.grad().add_(weight, l2 * loss_scale);
+    penalties.push_back(squared_norm(weight) * (l2 / 2));
+  }
+  return at::stack(penalties).sum().item<double>();
 }
 
 bool Optimizer::step(double lr, double loss_scale) {
@@ -120,10 +149,15 @@ void Optimizer::clear_gradients() {
 void Optimizer::update(const Group& group, double lr, const at::Tensor& divisor) const {
   using Kind = OptimizerOptions::Kind;
   const std::vector<at::Tensor> gradients = gradients_of(group.values);
+  const bool is_tensorflows = options_.convention == OptimizerOptions::Convention::tensorflow;
   const auto adam = [&](const auto& fused) {
+    // TensorFlow adds its epsilon before it corrects the mean square's bias.
+    const double correction =
+        is_tensorflows ? 1 - std::pow(options_.squares_decay, steps_taken_.item<double>()) : 1;
     fused(group.values, gradients, group.momenta, group.squares, {},
           std::vector(gradients.size(), steps_taken_), lr, options_.momentum,
-          options_.squares_decay, group.weight_decay, options_.epsilon, /*amsgrad=*/false,
+          options_.squares_decay, group.weight_decay, options_.epsilon / std::sqrt(correction),
+          /*amsgrad=*/false,
           /*maximize=*/false, divisor, std::nullopt);
   };
   if (options_.kind == Kind::adamw) {
@@ -133,10 +167,12 @@ void Optimizer::update(const Group& group, double lr, const at::Tensor& divisor)
   } else if (options_.kind == Kind::rmsprop) {
     update_rmsprop(group, lr, divisor);
   } else {
-    at::_fused_sgd_(group.values, gradients, group.momenta, group.weight_decay, options_.momentum,
-                    lr,
-                    /*dampening=*/0, options_.kind == Kind::nesterov, /*maximize=*/false,
-                    /*is_first_step=*/false, divisor);
+    // TensorFlow's rate scales the gradient on its way into the momentum.
+    const double before = is_tensorflows ? lr : 1;
+    at::_fused_sgd_(group.values, gradients, group.momenta, group.weight_decay * before,
+                    options_.momentum, is_tensorflows ? 1 : lr, /*dampening=*/0,
+                    options_.kind == Kind::nesterov, /*maximize=*/false, /*is_first_step=*/false,
+                    divisor / before);
   }
 }
 
@@ -146,11 +182,14 @@ void Optimizer::update_rmsprop(const Group& group, double lr, const at::Tensor& 
   for (size_t i = 0; i < group.values.size(); ++i) {
     const at::Tensor& value = group.values[i];
     const at::Tensor gradient = value.grad().div_(divisor).add_(value, group.weight_decay);
-    const at::Tensor root =
-        group.squares[i].mul_(decay).addcmul_(gradient, gradient, 1 - decay).sqrt();
-    value.sub_(
-        group.momenta[i].mul_(options_.momentum).addcdiv_(gradient, root.add_(options_.epsilon)),
-        lr);
+    const at::Tensor& squares =
+        group.squares[i].mul_(decay).addcmul_(gradient, gradient, 1 - decay);
+    const at::Tensor& momentum = group.momenta[i].mul_(options_.momentum);
+    if (options_.convention == OptimizerOptions::Convention::tensorflow) {
+      value.sub_(momentum.addcdiv_(gradient, (squares + options_.epsilon).sqrt_(), lr));
+    } else {
+      value.sub_(momentum.addcdiv_(gradient, squares.sqrt().add_(options_.epsilon)), lr);
+    }
   }
 }
 

@@ -7,6 +7,7 @@ namespace boxwright {
 
 struct OptimizerOptions {
   enum class Kind : uint8_t { adamw, adam, sgd, nesterov, rmsprop };
+  enum class Convention : uint8_t { pytorch, tensorflow };
 
   Kind kind = Kind::adamw;
   std::optional<double> lr;
@@ -19,6 +20,8 @@ struct OptimizerOptions {
   int lr_batch = 0;
   std::vector<PatternValue> lr_groups;
   std::vector<PatternValue> decay_groups;
+  std::vector<PatternValue> l2_groups;
+  Convention convention = Convention::pytorch;
 
   void describe(Schema& schema);
   bool keeps_squares() const { return kind != Kind::sgd && kind != Kind::nesterov; }
@@ -28,12 +31,14 @@ struct OptimizerOptions {
   }
 };
 
-// Each kind does as PyTorch's of that name.
+// Each kind does as the one of that name in PyTorch, or in TensorFlow.
 class Optimizer {
  public:
   // The options' `auto` values must have been resolved.
   Optimizer(const Parameters& parameters, const OptimizerOptions& options);
 
+  // Adds the gradient of the L2 penalty, times the scale, and returns the penalty if there is one.
+  std::optional<double> add_penalty(double loss_scale) const;
   // Applies the gradients, which are `loss_scale` times too large. If one is not finite, it
   // changes nothing and returns false.
   bool step(double lr, double loss_scale = 1);
@@ -56,6 +61,7 @@ class Optimizer {
 
   OptimizerOptions options_;
   std::vector<Group> groups_;
+  std::vector<std::pair<at::Tensor, double>> penalised_;
   at::Tensor steps_taken_ = at::zeros({});
   Parameters state_{{"steps", steps_taken_}};
 };

@@ -6,22 +6,33 @@
 namespace boxwright {
 
 void InputOptions::describe(Schema& schema) {
-  schema
-      .field(
-          "size", size,
-          "The longer side of the network's input, in pixels; a multiple of 32 unless there is a "
-          "short side")
-      .between(32, 4096);
-  Field& shape =
-      schema.field("aspect", aspect, "The input's width over its height").between(0.05, 20);
+  schema.field("size", size, "The longer side of the network's input, in pixels").between(32, 4096);
+  schema.field("aspect", aspect, "The input's width over its height").between(0.05, 20);
+  schema.field("multiple", multiple, "The input's sides are multiples of this").between(1, 512);
   if (task != Task::detection) return;
-  const Field& side =
-      schema
-          .field("short_side", short_side,
-                 "If not 0, images are scaled to this shorter side, as far as the size allows, and "
-                 "batches are grouped by shape")
-          .between(0, 4096);
-  shape.only_with(side, {"0"});
+  const Field& name = schema.choice("fit", fit, {"letterbox", "stretch"},
+                                    "Whether an image keeps its shape, or fills the input");
+  schema
+      .field("short_side", short_side,
+             "If not 0, images are scaled to this shorter side, as far as the size allows, and "
+             "batches are grouped by shape")
+      .between(0, 4096)
+      .only_with(name, {"letterbox"});
+  schema.field("padding", padding, "The red, green and blue of what no image covers")
+      .between(0, 255);
+}
+
+void InputOptions::check(const Settings& settings) const {
+  if (size && *size % multiple != 0 && short_side == 0) {
+    const Setting* given = find_setting(settings, "input.size");
+    throw InputError(
+        "{}: input.size is {}, but must be a multiple of {}. Change it, or input.multiple.",
+        given != nullptr ? given->origin : "The preset", *size, multiple);
+  }
+  if (padding.size() != 3)
+    throw InputError("input.padding needs three levels: red, green and blue.");
+  if (short_side > 0 && aspect.value_or(1) != 1)
+    throw InputError("With input.short_side, input.aspect must be auto, or 1 for a square input.");
 }
 
 void TrainOptions::describe(Schema& schema) {
@@ -34,6 +45,11 @@ void TrainOptions::describe(Schema& schema) {
       .at_least(0);
   schema.field("freeze", freezing.any, "Parameters that stay as they start, by name");
   schema.field("freeze_norm", freezing.in_norms, "Likewise, but only those of batch normalisation");
+  schema.field("initializers", initializers,
+               "Other starting values, each as `normal`, `truncated`, `uniform` or `constant`, "
+               "with of= and value=");
+  schema.choice("load", load, {"none", "backbone", "features", "all"},
+                "How much is taken from weights that are a TensorFlow checkpoint");
   schema.field("ema", ema, "Highest decay of the average of the weights; 0 for no averaging")
       .between(0, 1);
   schema.field("seed", seed, "Decides the starting weights, the order and the augmentation")
@@ -41,6 +57,11 @@ void TrainOptions::describe(Schema& schema) {
 }
 
 void ReportOptions::describe(Schema& schema) {
+  schema
+      .choice("tags", tags, {"boxwright", "tfod"},
+              "TensorBoard's tags: ours, or the Object Detection API's")
+      .execution_only();
+  schema.field("voc", voc, "Add Pascal VOC's AP to a detector's evaluations").execution_only();
   schema.field("dllogger", dllogger, "Also write a log in NVIDIA's dllogger format")
       .execution_only();
   schema.field("profile", profile, "Print where a step's time went").execution_only();
@@ -52,16 +73,11 @@ RunOptions::RunOptions(const Settings& settings, Task default_task)
   apply_settings(model.preset().settings, *this);
   apply_settings(settings, *this);
   model.name = model.preset().name;
-  if (schedule.kind == ScheduleOptions::Kind::exponential && schedule.final_share == 0)
-    throw InputError("An exponential schedule never reaches 0. Raise schedule.final_share.");
-  if (input.size && *input.size % kSizeStep != 0 && input.short_side == 0)
-    throw InputError(
-        "{}: input.size is {}, but must be a multiple of {} unless input.short_side is given.",
-        find_setting(settings, "input.size")->origin, *input.size, kSizeStep);
-  if (input.short_side > input.size.value_or(INT_MAX))
-    throw InputError("input.short_side is above input.size, which is the longer side. Lower it.");
-  if (augment.jitter_low > augment.jitter_high)
-    throw InputError("augment.jitter_low is above augment.jitter_high. Lower it.");
+  if (report.voc && model.task() != Task::detection)
+    throw InputError("report.voc scores boxes, and {} is a classifier. Remove it.", model.name);
+  input.check(settings);
+  augment.check();
+  schedule.check();
   if (train.epochs && train.steps) {
     const auto [earlier, later] = std::minmax(
         {find_setting(settings, "train.epochs"), find_setting(settings, "train.steps")});

@@ -7,6 +7,7 @@
 #include "engine/runtime.h"
 #include "engine/schedule.h"
 #include "models/presets.h"
+#include "weights/tensorflow.h"
 
 namespace boxwright {
 
@@ -15,8 +16,12 @@ struct InputOptions {
   std::optional<int> size;
   int short_side = 0;
   std::optional<double> aspect;
+  int multiple = kSizeStep;
+  Canvas::Fit fit = Canvas::Fit::letterbox;
+  std::vector<double> padding = std::vector<double>(3, Canvas::kGrey);
 
   void describe(Schema& schema);
+  void check(const Settings& settings) const;
 };
 
 struct TrainOptions {
@@ -29,11 +34,17 @@ struct TrainOptions {
   int accumulate = 1;
   int patience = 0;
   Freezing freezing;
+  std::vector<std::string> initializers;
+  TensorFlowPart load = TensorFlowPart::none;
 
   void describe(Schema& schema);
 };
 
 struct ReportOptions {
+  enum class Tags : uint8_t { boxwright, tfod };
+
+  Tags tags = Tags::boxwright;
+  bool voc = false;
   bool dllogger = false;
   bool profile = false;
 

@@ -63,17 +63,22 @@ int suitable_epochs(Task task, double images, int batch) {
 Canvas make_canvas(InputOptions& input, Task task, const Images& images) {
   constexpr int kClassifierSize = 224;
   const bool detects = task == Task::detection;
+  Canvas canvas{{}, detects ? input.fit : Canvas::Fit::stretch};
+  std::ranges::transform(input.padding, canvas.padding.begin(),
+                         [](double level) { return std::lround(level); });
+  const auto side = [&](double pixels) { return rounded_up_side(pixels, input.multiple); };
   if (input.short_side > 0) {
     const int size = settle(input.size, std::min(input.short_side * 5 / 3, 4096));
-    return {{rounded_up_side(size), rounded_up_side(input.short_side)},
-            Canvas::Fit::letterbox,
-            Size{size, input.short_side}};
+    const Size bounds{size, std::min(input.short_side, size)};
+    canvas.bounds = bounds;
+    canvas.size = {side(size), side(input.aspect ? size : bounds.height)};
+    return canvas;
   }
-  const int size = settle(input.size, detects ? suitable_detection_size(images) : kClassifierSize);
+  const int size =
+      settle(input.size, side(detects ? suitable_detection_size(images) : kClassifierSize));
   const double aspect = settle(input.aspect, detects ? suitable_aspect(images) : 1);
-  return {{rounded_up_side(size * std::min(aspect, 1.0)),
-           rounded_up_side(size / std::max(aspect, 1.0))},
-          detects ? Canvas::Fit::letterbox : Canvas::Fit::stretch};
+  canvas.size = {side(size * std::min(aspect, 1.0)), side(size / std::max(aspect, 1.0))};
+  return canvas;
 }
 
 void resolve_optimizer(RunOptions& options, int batch) {

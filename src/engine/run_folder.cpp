@@ -63,9 +63,9 @@ std::vector<std::string> RunFolder::logs() const {
     if (fs::exists(path / name)) names.emplace_back(name);
   }
   std::error_code ignored;
-  for (const auto& entry : fs::directory_iterator(path / kEventFolderName, ignored)) {
-    const fs::path name = entry.path().filename();
-    if (matches(name, kEventFilePattern)) names.push_back(kEventFolderName / name);
+  for (const auto& entry : fs::recursive_directory_iterator(path / kEventFolderName, ignored)) {
+    if (matches(entry.path().filename(), kEventFilePattern))
+      names.push_back(entry.path().lexically_relative(path));
   }
   return names;
 }

@@ -4,13 +4,77 @@
 #include <cmath>
 #include <numbers>
 
+#include "config/clause.h"
+#include "core/error.h"
+
 namespace boxwright {
+namespace {
+
+// Part of a schedule that is set in steps, whatever the run's length.
+struct Phase {
+  enum class Kind : uint8_t { flat, linear, cosine, decay };
+
+  Kind kind = Kind::flat;
+  int start = 0;
+  double share = 1;
+  double factor = 1;
+  int every = 1;
+  bool stairs = false;
+  double least = 0;
+
+  void describe(Schema& schema) {
+    const Field& name = schema.choice("name", kind, {"flat", "linear", "cosine", "decay"}, "");
+    schema.field("start", start, "").at_least(0);
+    schema.field("share", share, "").at_least(0);
+    for (Field* field :
+         {&schema.field("factor", factor, "").at_least(0),
+          &schema.field("every", every, "").at_least(1), &schema.field("stairs", stairs, ""),
+          &schema.field("least", least, "").at_least(0)})
+      field->only_with(name, {"decay"});
+  }
+
+  bool leads_to_next() const { return kind == Kind::linear || kind == Kind::cosine; }
+};
+
+double cosine_between(double from, double to, double part) {
+  return std::lerp(to, from, (1 + std::cos(std::numbers::pi * part)) / 2);
+}
+
+double share_in_phases(const std::vector<Phase>& phases, int64_t step) {
+  const auto next = std::ranges::upper_bound(phases, step, {}, &Phase::start);
+  const Phase& phase = *std::prev(next);
+  const auto taken = static_cast<double>(step - phase.start);
+  if (phase.leads_to_next()) {
+    const double part = taken / (next->start - phase.start);
+    return phase.kind == Phase::Kind::linear ? std::lerp(phase.share, next->share, part)
+                                             : cosine_between(phase.share, next->share, part);
+  }
+  const double decays = phase.stairs ? std::floor(taken / phase.every) : taken / phase.every;
+  return std::max(phase.share * std::pow(phase.factor, decays), phase.least);
+}
+
+}  // namespace
+
+void ScheduleOptions::check() const {
+  if (kind == Kind::exponential && final_share == 0)
+    throw InputError("An exponential schedule never reaches 0. Raise schedule.final_share.");
+  if (kind != Kind::phases) return;
+  const auto all = parse_clauses<Phase>(phases, "schedule.phases");
+  if (all.empty() || all[0].start != 0 || !std::ranges::is_sorted(all, {}, &Phase::start) ||
+      all.back().leads_to_next()) {
+    throw InputError(
+        "schedule.phases must start at step 0, go in order, and end in a flat or a decay one.");
+  }
+}
 
 void ScheduleOptions::describe(Schema& schema) {
   const Field& name = schema.choice(
-      "name", kind, {"cosine", "constant", "steps", "exponential", "polynomial", "plateau"},
+      "name", kind,
+      {"cosine", "constant", "steps", "exponential", "polynomial", "plateau", "phases"},
       "How the learning rate falls");
-  schema.field("warmup", warmup, "Share of the run in which the learning rate rises").between(0, 1);
+  schema.field("warmup", warmup, "Share of the run in which the learning rate rises")
+      .between(0, 1)
+      .only_with(name, {"cosine", "constant", "steps", "exponential", "polynomial", "plateau"});
   schema.field("final_share", final_share, "The lowest learning rate, as a share of the highest")
       .between(0, 1)
       .only_with(name, {"cosine", "exponential", "polynomial", "plateau"});
@@ -26,9 +90,14 @@ void ScheduleOptions::describe(Schema& schema) {
   schema.field("patience", patience, "Evaluations without a gain before each drop")
       .at_least(1)
       .only_with(name, {"plateau"});
+  schema
+      .field("phases", phases,
+             "Each as `flat`, `linear`, `cosine` or `decay`, with start= and share=")
+      .only_with(name, {"phases"});
 }
 
 double ScheduleOptions::rate_share(int64_t step, int64_t steps, int plateaus) const {
+  if (kind == Kind::phases) return share_in_phases(parse_clauses<Phase>(phases, ""), step);
   const auto now = static_cast<double>(step);
   const auto length = static_cast<double>(steps);
   const double rising = std::floor(warmup * length);
@@ -36,7 +105,7 @@ double ScheduleOptions::rate_share(int64_t step, int64_t steps, int plateaus) co
   const double fallen = (now - rising) / std::max(length - 1 - rising, 1.0);
   switch (kind) {
     case Kind::cosine:
-      return std::lerp(final_share, 1.0, (1 + std::cos(std::numbers::pi * fallen)) / 2);
+      return cosine_between(1, final_share, fallen);
     case Kind::steps:
       return std::pow(factor, std::ranges::count_if(drops, [&](double at) {
                         return now >= std::round(at * length);
@@ -48,6 +117,7 @@ double ScheduleOptions::rate_share(int64_t step, int64_t steps, int plateaus) co
     case Kind::plateau:
       return std::max(std::pow(factor, plateaus), final_share);
     case Kind::constant:
+    case Kind::phases:
       break;
   }
   return 1;

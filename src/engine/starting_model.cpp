@@ -5,6 +5,8 @@
 #include "core/error.h"
 #include "core/log.h"
 #include "core/text.h"
+#include "engine/checkpoints.h"
+#include "weights/bundle.h"
 #include "weights/foreign.h"
 #include "weights/load.h"
 #include "weights/safetensors.h"
@@ -77,10 +79,16 @@ TrainedModel to_trained_model(const ForeignModel& foreign, const fs::path& file)
 
 }  // namespace
 
+std::optional<fs::path> tensorflow_checkpoint_at(const fs::path& path) {
+  const bool is_ours = fs::exists(path / kModelFileName) || !list_checkpoints(path).empty();
+  return is_ours ? std::nullopt : find_tensorflow_checkpoint(path);
+}
+
 std::optional<TrainedModel> find_starting_model(const Settings& settings) {
   const Setting* weights = find_setting(settings, "model.weights");
   if (weights == nullptr || lowercase(weights->value) == "none") return std::nullopt;
   const fs::path path = weights->value;
+  if (tensorflow_checkpoint_at(path)) return std::nullopt;
   if (fs::is_directory(path)) return load_model(path);
   if (!fs::is_regular_file(path)) return std::nullopt;
   const TensorFile contents = read_weights(path);

@@ -4,6 +4,9 @@
 
 namespace boxwright {
 
+// In a folder that holds a run of ours too, ours counts.
+std::optional<fs::path> tensorflow_checkpoint_at(const fs::path& path);
+
 // The whole model that `model.weights` names, if it names more than a backbone.
 std::optional<TrainedModel> find_starting_model(const Settings& settings);
 

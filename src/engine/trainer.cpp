@@ -100,7 +100,8 @@ class Loop : private Trainer {
   }
 
   void evaluate() {
-    std::optional<EvaluationEvent> event = validate(state.averaged, data.val, runtime);
+    std::optional<EvaluationEvent> event =
+        validate(state.averaged, data.val, runtime, options.report.voc);
     summary_.laps.end("evaluating");
     if (!event) return;
     event->progress = current_progress();

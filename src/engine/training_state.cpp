@@ -4,6 +4,7 @@
 #include "core/hash.h"
 #include "core/json.h"
 #include "core/text.h"
+#include "models/initializers.h"
 #include "weights/load.h"
 
 namespace boxwright {
@@ -69,6 +70,7 @@ TrainingState::TrainingState(const RunOptions& options, const Plan& plan, const 
   std::erase_if(norms, [](const Parameter& one) { return one.role != Role::statistic; });
   for (const std::string& pattern : freezing.in_norms)
     require_match(norms, pattern, "train.freeze_norm");
+  initialize(network.parameters, options.train.initializers, options.train.seed);
   counters.summary.progress.steps = plan.steps;
 }
 

@@ -4,6 +4,7 @@
 #include "data/placement.h"
 #include "engine/batches.h"
 #include "engine/evaluate.h"
+#include "metrics/voc.h"
 
 namespace boxwright {
 namespace {
@@ -57,7 +58,7 @@ class ValidatingPredictor : public CanvasPredictor {
 }  // namespace
 
 std::optional<EvaluationEvent> validate(const TrainedModel& model, const Images& images,
-                                        const Runtime& runtime) {
+                                        const Runtime& runtime, bool with_voc) {
   std::vector<Losses> losses(images.size());
   std::vector<Prediction> predictions;
   try {
@@ -67,6 +68,7 @@ std::optional<EvaluationEvent> validate(const TrainedModel& model, const Images&
     return std::nullopt;
   }
   EvaluationEvent event{{}, evaluate(model.info, images, predictions)};
+  if (with_voc) add_voc_figures(images, predictions, event.evaluation);
   const double threshold = event.evaluation.threshold().value_or(kFallbackThreshold);
   event.diagnosis = diagnose(model.info.task(), images, predictions, threshold);
   for (const Losses& of_image : losses) {

@@ -5,9 +5,12 @@
 #include "core/error.h"
 #include "core/log.h"
 #include "engine/training_state.h"
+#include "weights/bundle.h"
 
 namespace boxwright {
 namespace {
+
+constexpr std::chrono::milliseconds kPause(250);
 
 std::optional<TensorFile> try_to_read(const fs::path& file) {
   try {
@@ -43,8 +46,22 @@ void watch_checkpoints(const fs::path& run, double timeout,
       if (!has_finished) note("No new checkpoint came in {} seconds.", timeout);
       return;
     } else {
-      std::this_thread::sleep_for(std::chrono::milliseconds(250));
+      std::this_thread::sleep_for(kPause);
     }
+  }
+}
+
+void watch_tensorflow_checkpoints(
+    const fs::path& folder, double timeout,
+    const std::function<void(int64_t number, const fs::path& prefix)>& receive) {
+  fs::path last;
+  for (Stopwatch waiting;; std::this_thread::sleep_for(kPause)) {
+    if (const auto latest = find_tensorflow_checkpoint(folder); latest && *latest != last) {
+      last = *latest;
+      receive(number_of_checkpoint(last), last);
+      waiting = {};
+    }
+    if (waiting.seconds() >= timeout) return;
   }
 }
 

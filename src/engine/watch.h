@@ -11,4 +11,9 @@ namespace boxwright {
 void watch_checkpoints(const fs::path& run, double timeout,
                        const std::function<void(int64_t step, const TrainedModel&)>& receive);
 
+// The same for a folder that TensorFlow writes to. Only its latest checkpoint counts.
+void watch_tensorflow_checkpoints(
+    const fs::path& folder, double timeout,
+    const std::function<void(int64_t number, const fs::path& prefix)>& receive);
+
 }  // namespace boxwright

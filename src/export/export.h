@@ -5,8 +5,9 @@
 namespace boxwright {
 
 struct ExportOptions {
-  bool raw = false;   // The network alone, with fixed shapes.
-  bool fp16 = false;  // Weights at half their size.
+  bool raw = false;           // The network alone, with fixed shapes.
+  bool fp16 = false;          // Weights at half their size.
+  bool takes_floats = false;  // The input has the same levels as float32.
 };
 
 // The bytes of an ONNX file. Throws unless it gives the model's own answers in ONNX Runtime.

@@ -47,8 +47,12 @@ Placement draw_canvas(Graph& graph, const Value& images, const Canvas& canvas, S
       graph.add("Resize", {graph.cast(images, at::kFloat), "", "", sizes}, {{"mode", "linear"}});
   const Value margins = graph.add("Sub", {graph.integers({height, width}), placed});
   const Value pads = graph.join({graph.integers({0, 0, 0, 0, 0}), margins, graph.integers({0})});
-  const Value padded =
-      graph.add("Pad", {graph.add("Round", {resized}), pads, graph.scalar(Canvas::kGrey)});
+  // Pad takes one value for all channels.
+  const Value colour =
+      graph.constant(at::tensor(at::ArrayRef<uint8_t>(canvas.padding)).to(at::kFloat));
+  const Value padded = graph.add(
+      "Add", {graph.add("Pad", {graph.add("Sub", {graph.add("Round", {resized}), colour}), pads}),
+              colour});
   // This tells a compiler that sizes are fixed from here on.
   return {graph.reshape(padded, {-1, height, width, 3}), placed};
 }
@@ -122,7 +126,8 @@ std::string to_text(const ops::Suppression& rule) {
   return nlohmann::json{{"max_iou", rule.max_iou},
                         {"min_score", rule.min_score},
                         {"limit", rule.limit},
-                        {"softness", rule.softness}}
+                        {"softness", rule.softness},
+                        {"class_limit", rule.class_limit}}
       .dump();
 }
 
@@ -170,11 +175,13 @@ void ModelGraph::add_branch(const TrainedModel& model, const ExportOptions& opti
       branches_.emplace_back(Branch{Graph(branches_.empty() ? "" : "portrait_")});
   const Dimension rows = options.raw ? Dimension(1) : Dimension(kBatch);
   const Placement canvas =
-      options.raw
-          ? Placement{graph.input(port_like(kRawInput, batch.images, rows)),
-                      graph.integers({size.height, size.width})}
-          : draw_canvas(graph, graph.input({kInput, at::kByte, {rows, "height", "width", 3}}),
-                        model.info.canvas, size);
+      options.raw ? Placement{graph.input(port_like(kRawInput, batch.images, rows)),
+                              graph.integers({size.height, size.width})}
+                  : draw_canvas(graph,
+                                graph.input({kInput,
+                                             options.takes_floats ? at::kFloat : at::kByte,
+                                             {rows, "height", "width", 3}}),
+                                model.info.canvas, size);
   Translator of(graph);
   of.bind(batch.images, canvas.pixels);
   of.bind(batch.placed,

@@ -32,8 +32,11 @@ struct Given {
 Value list_survivors(Graph& graph, const Given& given, const Value& by_class) {
   const auto one = [&](double number) { return graph.constant(at::full({1}, number, at::kFloat)); };
   const auto suppress = [&](const Value& boxes, const Value& scores) {
-    return graph.add("NonMaxSuppression", {boxes, scores, graph.integers({given.rule.limit}),
-                                           one(given.rule.max_iou), one(given.rule.min_score)});
+    return graph.add(
+        "NonMaxSuppression",
+        {boxes, scores,
+         graph.integers({given.rule.class_limit > 0 ? given.rule.class_limit : given.rule.limit}),
+         one(given.rule.max_iou), one(given.rule.min_score)});
   };
   if (!given.has_boxes_by_class) return suppress(given.boxes, by_class);
   const Value boxes = graph.add("Transpose", {given.boxes}, {{"perm", Integers{0, 2, 1, 3}}});
@@ -150,7 +153,8 @@ Values translate_nms(Translator& of, const Call& call) {
   return {graph.add("Where",
                     {graph.unsqueeze(is_real, 2), given.boxes_at(graph, entry), graph.scalar(0)}),
           graph.add("Mod", {entry, classes}),
-          graph.add("ReduceSum", {counted, graph.integers({1})}, {{"keepdims", 0}}), best.scores};
+          graph.add("ReduceSum", {counted, graph.integers({1})}, {{"keepdims", 0}}), best.scores,
+          graph.add("Div", {entry, classes})};
 }
 
 }  // namespace boxwright::exporting

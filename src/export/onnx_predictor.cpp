@@ -41,7 +41,7 @@ class RawExport : public CanvasPredictor {
     if (info.task() != Task::detection) return;
     const auto rule = nlohmann::json::parse(session_->metadata()[kSuppressionKey]);
     suppression_ = {rule.at("max_iou"), rule.at("min_score"), rule.at("limit"),
-                    rule.value("softness", 0.0)};
+                    rule.value("softness", 0.0), rule.value("class_limit", 0)};
   }
 
  private:

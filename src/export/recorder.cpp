@@ -37,7 +37,7 @@ void on_exit(const at::RecordFunction& function, at::ObserverContext* context) {
 }  // namespace
 
 bool Call::is_choice() const {
-  return name == kNmsName || name == "aten::topk" || name == "aten::ge";
+  return name == kNmsName || name == "aten::sort" || name == "aten::ge";
 }
 
 void observe(const std::function<void()>& work, const std::function<void(Call)>& receive) {

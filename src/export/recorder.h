@@ -27,7 +27,8 @@ constexpr std::string_view kRowsName = "boxwright::rows_to_run";
 
 inline ops::Suppression suppression_in(const Call& nms) {
   const auto& given = nms.arguments;
-  return {given[2].toDouble(), given[3].toDouble(), given[4].toInt(), given[5].toDouble()};
+  return {given[2].toDouble(), given[3].toDouble(), given[4].toInt(), given[5].toDouble(),
+          given[6].toInt()};
 }
 
 // Shows `receive` each outermost call that `work` makes on this thread, before `work` sees its

@@ -73,10 +73,13 @@ Values take_rows(Translator& of, const Call& call) {
   return {of.graph.rows_at(of(given[0]), of.graph.reshape(of(indices), {-1, indices.size(1)}))};
 }
 
-Values top_k(Translator& of, const Call& call) {
+// Of equal values, ONNX puts the earlier first, as a stable sort does.
+Values sort(Translator& of, const Call& call) {
   const auto& given = call.arguments;
-  return of.graph.add_many(2, "TopK", {of(given[0]), of.graph.integers({given[1].toInt()})},
-                           {{"axis", given[2].toInt()}, {"largest", given[3].toBool() ? 1 : 0}});
+  const int64_t axis = given[given.size() - 2].toInt();
+  return of.graph.add_many(2, "TopK",
+                           {of(given[0]), of.graph.integers({call.results[0].size(axis)})},
+                           {{"axis", axis}, {"largest", given.back().toBool() ? 1 : 0}});
 }
 
 Values sum(Translator& of, const Call& call) {
@@ -197,10 +200,12 @@ Values max_pool(Translator& of, const Call& call) {
 
 Values average_pool(Translator& of, const Call& call) {
   const auto& given = call.arguments;
-  if (on_both_sides(given[3]) != Integers(4) || given[4].toBool()) return {};
-  return {of.graph.add(
-      "AveragePool", {of(given[0])},
-      {{"kernel_shape", given[1].toIntVector()}, {"strides", given[2].toIntVector()}})};
+  return {of.graph.add("AveragePool", {of(given[0])},
+                       {{"kernel_shape", given[1].toIntVector()},
+                        {"strides", given[2].toIntVector()},
+                        {"pads", on_both_sides(given[3])},
+                        {"ceil_mode", given[4].toBool() ? 1 : 0},
+                        {"count_include_pad", given[5].toBool() ? 1 : 0}})};
 }
 
 // Where a map grows by other than a whole factor, runtimes round its rows' and columns' places
@@ -269,7 +274,7 @@ const std::map<std::string, Rule>& all_rules() {
       {"aten::sum", sum},
       {"aten::take_along_dim", take_rows},
       {"aten::to", convert},
-      {"aten::topk", top_k},
+      {"aten::sort", sort},
       {"aten::unsqueeze", reshape},
       {"aten::upsample_nearest2d", upsample},
       {std::string(kNmsName), translate_nms},

@@ -124,7 +124,7 @@ void check_on(const at::Tensor& images, const Session& session, const TrainedMod
   };
 
   const Size size = Batch{images}.size();
-  const Size placed = info.canvas.placed_size(size);
+  const Size placed = options.raw ? info.canvas.size : info.canvas.placed_size(size);
   const Batch batch{
       .images = outputs.at(kCanvasProbe).to(at::kByte),
       .placed = at::tensor({placed.width, placed.height}).to(at::kFloat).unsqueeze(0)};

@@ -53,14 +53,14 @@ Metadata Session::metadata() const {
 
 NamedTensors Session::run(const at::Tensor& input) const {
   Ort::Session& session = state_->session;
-  const at::Tensor dense = input.contiguous();
+  const auto wanted = session.GetInputTypeInfo(0).GetTensorTypeAndShapeInfo().GetElementType();
+  const at::Tensor dense =
+      input.to(std::ranges::find(kTypes, wanted, &TypePair::second)->first).contiguous();
   const Ort::MemoryInfo memory = Ort::MemoryInfo::CreateCpu(OrtArenaAllocator, OrtMemTypeDefault);
   Ort::IoBinding binding(session);
-  binding.BindInput(
-      session.GetInputNames().at(0).c_str(),
-      Ort::Value::CreateTensor(
-          memory, dense.data_ptr(), dense.nbytes(), dense.sizes().data(), dense.sizes().size(),
-          std::ranges::find(kTypes, dense.scalar_type(), &TypePair::first)->second));
+  binding.BindInput(session.GetInputNames().at(0).c_str(),
+                    Ort::Value::CreateTensor(memory, dense.data_ptr(), dense.nbytes(),
+                                             dense.sizes().data(), dense.sizes().size(), wanted));
   const std::vector<std::string> names = session.GetOutputNames();
   for (const std::string& name : names) binding.BindOutput(name.c_str(), memory);
   session.Run(Ort::RunOptions(), binding);

@@ -14,7 +14,7 @@ class Session {
   ~Session();
 
   Metadata metadata() const;
-  // Safe on any thread.
+  // Converts the input to the type that the model takes. Safe on any thread.
   NamedTensors run(const at::Tensor& input) const;
 
  private:

@@ -10,6 +10,8 @@ void AnchorDetectorOptions::describe_after_neck(Schema& schema) {
   schema.group("anchors", anchors);
   schema.group("coder", coder);
   schema.group("loss", loss);
+  schema.field("clip_after_nms", clips_after_nms,
+               "Whether NMS sees whole boxes, as in TensorFlow, or ones cut to the input");
   suppression.describe(schema);
 }
 
@@ -21,7 +23,8 @@ AnchorDetector::AnchorDetector(const ModelContext& context, AnchorDetectorOption
       neck_(make_neck(context.scope.with_norm_epsilon(options_.norm_epsilon) / "neck", *backbone_)),
       anchors_(options_.anchors, neck_->first_level, neck_->channels.size()),
       heads_(context.scope.with_norm_epsilon(options_.norm_epsilon), options_.head, neck_->channels,
-             anchors_per_cell(), context.classes, options_.loss.has_background()) {
+             anchors_per_cell(), context.classes, options_.loss.has_background(),
+             options_.loss.kind == AnchorLoss::Kind::softmax ? 0 : rare_logit(context.classes)) {
   if (options_.loss.matching.negative > options_.loss.matching.positive)
     throw InputError("model.loss.background_iou is above model.loss.match_iou. Lower it.");
   const auto is_own_norm = [](const Parameter& one) {
@@ -46,12 +49,11 @@ NamedTensors AnchorDetector::forward(const Batch& batch, Mode mode) const {
                mode.training);
   const Size input = batch.size();
   NamedTensors outputs{{"anchors", anchors_.boxes(input, maps)}};
-  outputs["limits"] = at::tensor({input.width, input.height, input.width, input.height})
-                          .to(outputs["anchors"].options());
+  outputs["limits"] = (options_.clips_after_nms ? batch : Batch{batch.images}).limits();
   std::vector<at::Tensor> codes;
   for (size_t level = 0; level < maps.size(); ++level) {
     const AnchorHeads::Outputs answers = heads_(level, maps[level], mode.training);
-    outputs[std::format("logits.{}", level)] = answers.logits;
+    outputs[key("logits", level)] = answers.logits;
     codes.push_back(answers.codes);
   }
   outputs["codes"] = at::cat(codes, 1);
@@ -61,7 +63,7 @@ NamedTensors AnchorDetector::forward(const Batch& batch, Mode mode) const {
 std::vector<at::Tensor> AnchorDetector::logits_in(const NamedTensors& outputs) const {
   std::vector<at::Tensor> logits(neck_->channels.size());
   for (size_t level = 0; level < logits.size(); ++level)
-    logits[level] = outputs.at(std::format("logits.{}", level));
+    logits[level] = outputs.at(key("logits", level));
   return logits;
 }
 
@@ -72,13 +74,15 @@ NamedTensors AnchorDetector::loss(const NamedTensors& outputs, const Targets& ta
 
 Decoded AnchorDetector::decode(const NamedTensors& outputs) const {
   const at::Tensor logits = at::cat(logits_in(outputs), 1);
-  const at::Tensor scores = options_.loss.has_background()
-                                ? logits.softmax(2).slice(2, 1, logits.size(2))
-                                : logits.sigmoid();
-  const at::Tensor boxes = options_.coder.decode(outputs.at("codes"), outputs.at("anchors"));
-  return {ops::nms(clipped(boxes, outputs.at("limits")), scores,
-                   options_.suppression.rule(max_detections_)),
-          {}};
+  at::Tensor scores =
+      options_.loss.kind == AnchorLoss::Kind::softmax ? logits.softmax(2) : logits.sigmoid();
+  if (options_.loss.has_background()) scores = scores.slice(2, 1, logits.size(2));
+  const at::Tensor whole = options_.coder.decode(outputs.at("codes"), outputs.at("anchors"));
+  const at::Tensor cut = clipped(whole, outputs.at("limits"));
+  // Results are cut to their image in any case, so those that lie outside it would be empty.
+  if (options_.clips_after_nms) scores = unless_thinner(scores, cut.unsqueeze(2), 1e-6);
+  return {ops::nms(options_.clips_after_nms ? whole : cut, scores,
+                   options_.suppression.rule(max_detections_))};
 }
 
 }  // namespace boxwright

@@ -9,6 +9,7 @@ namespace boxwright {
 
 struct AnchorDetectorOptions {
   double norm_epsilon = 1e-3;
+  bool clips_after_nms = false;
   HeadOptions head;
   AnchorOptions anchors;
   BoxCoder coder;
@@ -21,10 +22,10 @@ struct AnchorDetectorOptions {
 // SSD, RetinaNet and EfficientDet: a neck's maps, and for each anchor of each a class and a box.
 class AnchorDetector : public Model {
  public:
-  // `Options` are those of the detector, with a `neck` and the backbone's `kEnding`.
+  // `Options` are those of the detector, with a `neck`.
   template <class Options>
   AnchorDetector(const ModelContext& context, const Options& options)
-      : AnchorDetector(context, options, Options::kEnding,
+      : AnchorDetector(context, options, options.neck.ending(),
                        [&](const Scope& scope, const Backbone& backbone) {
                          return options.neck.build(scope, backbone);
                        }) {}
@@ -49,10 +50,8 @@ class AnchorDetector : public Model {
   AnchorHeads heads_;
 };
 
-template <class NeckOptions, Ending kBackboneEnding = Ending::maps>
+template <class NeckOptions>
 struct WithNeck : AnchorDetectorOptions {
-  static constexpr Ending kEnding = kBackboneEnding;
-
   NeckOptions neck;
 
   void describe(Schema& schema) {

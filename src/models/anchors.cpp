@@ -172,6 +172,11 @@ at::Tensor centres_of(const at::Tensor& boxes) {
   return (boxes.slice(-1, 0, 2) + boxes.slice(-1, 2, 4)) / 2;
 }
 
+at::Tensor unless_thinner(const at::Tensor& scores, const at::Tensor& boxes, double least_side) {
+  const at::Tensor is_wide = sides_of(boxes) >= least_side;
+  return scores * is_wide.select(-1, 0) * is_wide.select(-1, 1);
+}
+
 at::Tensor sides_of(const at::Tensor& boxes) {
   return boxes.slice(-1, 2, 4) - boxes.slice(-1, 0, 2);
 }

@@ -66,6 +66,8 @@ at::Tensor cells_of(const at::Tensor& map);
 at::Tensor box_around(const at::Tensor& centres, const at::Tensor& sides);
 at::Tensor centres_of(const at::Tensor& boxes);
 at::Tensor sides_of(const at::Tensor& boxes);
+// Scores [...], but 0 for boxes [..., 4] that have a shorter side.
+at::Tensor unless_thinner(const at::Tensor& scores, const at::Tensor& boxes, double least_side);
 // `limits` are (width, height, width, height).
 inline at::Tensor clipped(const at::Tensor& boxes, const at::Tensor& limits) {
   return at::minimum(boxes.relu(), limits);

@@ -58,7 +58,8 @@ void HeadOptions::describe(Schema& schema) {
 }
 
 AnchorHeads::AnchorHeads(const Scope& scope, const HeadOptions& options, const Channels& channels,
-                         const std::vector<int64_t>& places, int64_t classes, bool has_background)
+                         const std::vector<int64_t>& places, int64_t classes, bool has_background,
+                         double class_bias)
     : common_towers_(
           make_towers(scope / "head", options, options.one_tower ? options.depth : 0, channels)) {
   const auto varies = [](const auto& values) {
@@ -87,8 +88,8 @@ AnchorHeads::AnchorHeads(const Scope& scope, const HeadOptions& options, const C
     }
     return heads;
   };
-  classes_ = make_branch(scope / "class_head", classes + (has_background ? 1 : 0),
-                         has_background ? 0 : rare_logit(classes), /*is_of_classes=*/true);
+  classes_ = make_branch(scope / "class_head", classes + (has_background ? 1 : 0), class_bias,
+                         /*is_of_classes=*/true);
   boxes_ = make_branch(scope / "box_head", 4, 0, /*is_of_classes=*/false);
 }
 

@@ -56,7 +56,8 @@ class AnchorHeads {
 
   // `places` is the number of anchors in a cell of each map.
   AnchorHeads(const Scope& scope, const HeadOptions& options, const Channels& channels,
-              const std::vector<int64_t>& places, int64_t classes, bool has_background);
+              const std::vector<int64_t>& places, int64_t classes, bool has_background,
+              double class_bias);
 
   Outputs operator()(size_t level, const at::Tensor& map, bool training) const;
 

@@ -4,8 +4,9 @@ namespace boxwright {
 
 ConvLayer plain_conv(const Scope& scope, const ConvShape& shape, std::optional<double> bias,
                      double gain) {
-  ConvLayer layer{
-      scope.weight({shape.outputs, shape.inputs / shape.groups, shape.size, shape.size}, gain)};
+  ConvLayer layer{scope.weight({shape.outputs, shape.inputs / shape.groups, shape.size,
+                                shape.width > 0 ? shape.width : shape.size},
+                               gain)};
   if (bias) layer.bias = scope.constant("bias", shape.outputs, *bias, Role::offset);
   layer.stride = shape.stride;
   layer.padding = scope.style.padding;
@@ -20,7 +21,8 @@ ConvLayer with_norm(ConvLayer layer, const Scope& norm, int64_t channels, Activa
   layer.bias = in_norm.constant("bias", channels, 0, Role::offset);
   layer.mean = in_norm.constant("running_mean", channels, 0, Role::statistic);
   layer.variance = in_norm.constant("running_var", channels, 1, Role::statistic);
-  layer.activation = activation;
+  layer.activation =
+      activation == Activation::none ? activation : norm.style.activation.value_or(activation);
   layer.has_frozen_statistics = in_norm.is_frozen("running_mean");
   layer.epsilon = norm.style.norm_epsilon;
   layer.momentum = norm.style.norm_momentum;

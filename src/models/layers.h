@@ -19,6 +19,7 @@ struct ConvShape {
   int64_t size = 1;
   int64_t stride = 1;
   int64_t groups = 1;
+  int64_t width = 0;  // Of a filter that is not square. `size` is then its height.
 };
 
 inline ConvShape depthwise(int64_t channels, int64_t size, int64_t stride = 1) {

@@ -25,6 +25,14 @@ struct Batch {
   at::Tensor placed;  // fp32 [B, 2], if the images fill only this width and height of their canvas.
 
   Size size() const { return {static_cast<int>(images.size(2)), static_cast<int>(images.size(1))}; }
+  // fp32 [B or 1, 1, 4]: the width and height that the images fill, twice.
+  at::Tensor limits() const {
+    const at::Tensor sides = placed.defined() ? placed
+                                              : at::tensor({size().width, size().height})
+                                                    .to(images.options().dtype(at::kFloat))
+                                                    .unsqueeze(0);
+    return at::cat({sides, sides}, 1).unsqueeze(1);
+  }
 };
 
 struct Mode {
@@ -33,6 +41,11 @@ struct Mode {
 };
 
 using NamedTensors = std::map<std::string, at::Tensor>;
+
+// The name of one of several outputs of a kind.
+inline std::string key(std::string_view name, size_t index) {
+  return std::format("{}.{}", name, index);
+}
 
 struct Decoded {
   ops::Kept detections;      // For detection.
@@ -60,8 +73,7 @@ struct ModelContext {
   int64_t max_detections = 0;
 
   std::unique_ptr<Backbone> make_backbone(Ending ending) const {
-    return backbone.build({scope.with_norm_epsilon(backbone_options.norm_epsilon) / "backbone",
-                           backbone_options, ending});
+    return backbone.build({backbone_options.scope_in(scope), backbone_options, ending});
   }
 };
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/random.h"
+#include "ops/activation.h"
 #include "ops/padding.h"
 
 namespace boxwright {
@@ -47,6 +48,7 @@ struct LayerStyle {
   ops::Padding padding = ops::Padding::symmetric;
   double norm_epsilon = 1e-5;
   double norm_momentum = 0.1;
+  std::optional<ops::Activation> activation;  // In place of any that follows a normalisation.
 };
 
 // Makes a network's parameters under a prefix. Starting values depend on the seed and the name

@@ -29,10 +29,11 @@ Preset Preset::on(std::string_view backbone_name) const {
   return preset;
 }
 
-std::vector<Preset> Preset::on_every_backbone(
-    std::initializer_list<std::string_view> listed) const {
+std::vector<Preset> Preset::on_every_backbone(std::initializer_list<std::string_view> listed,
+                                              bool takes_stacked) const {
   std::vector<Preset> all;
   for (const BackboneKind& kind : all_backbones()) {
+    if (kind.is_stacked && !takes_stacked) continue;
     Preset& preset = all.emplace_back(on(kind.name));
     preset.name += '_' + kind.name;
     preset.is_listed = listed.size() == 0 || std::ranges::count(listed, kind.name) > 0;

@@ -17,7 +17,8 @@ struct Preset {
 
   Preset on(std::string_view backbone_name) const;
   // Each named `<name>_<backbone>`. Those with the given backbones are listed, or else all are.
-  std::vector<Preset> on_every_backbone(std::initializer_list<std::string_view> listed) const;
+  std::vector<Preset> on_every_backbone(std::initializer_list<std::string_view> listed,
+                                        bool takes_stacked = false) const;
 };
 
 // From the files in families/.

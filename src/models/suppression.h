@@ -12,6 +12,7 @@ struct SuppressionOptions {
   double min_score = 0.001;
   Kind kind = Kind::hard;
   double softness = 0.5;
+  int per_class = 0;
 
   void describe(Schema& schema) {
     const Field& name =
@@ -19,6 +20,9 @@ struct SuppressionOptions {
                       "Whether a box that overlaps a better one is dropped, or loses score");
     schema.field("nms_iou", max_iou, "Overlap above which the weaker of two boxes is dropped")
         .between(0, 1)
+        .only_with(name, {"hard"});
+    schema.field("nms_per_class", per_class, "If not 0, the most detections of one class")
+        .at_least(0)
         .only_with(name, {"hard"});
     schema.field("nms_softness", softness, "Each overlap multiplies a score by exp(-IoU^2 / this)")
         .between(0.001, 100)
@@ -31,7 +35,7 @@ struct SuppressionOptions {
   }
 
   ops::Suppression rule(int64_t limit) const {
-    return kind == Kind::hard ? ops::Suppression{max_iou, min_score, limit}
+    return kind == Kind::hard ? ops::Suppression{max_iou, min_score, limit, 0, per_class}
                               : ops::Suppression{1, min_score, limit, softness};
   }
 };

@@ -11,15 +11,16 @@ at::Tensor Excitation::gates(const at::Tensor& means) const {
 }
 
 PaddedMap::PaddedMap(const at::Tensor& input, const ConvLayer& layer) : map(input) {
-  const int64_t size = layer.weight.size(2);
-  const int64_t above = padding_before(layer.padding, input.size(2), size, layer.stride);
-  const int64_t beside = padding_before(layer.padding, input.size(3), size, layer.stride);
-  if (above == size / 2 && beside == size / 2) {
-    rest = size / 2;
+  const int64_t height = layer.weight.size(2);
+  const int64_t width = layer.weight.size(3);
+  const int64_t above = padding_before(layer.padding, input.size(2), height, layer.stride);
+  const int64_t beside = padding_before(layer.padding, input.size(3), width, layer.stride);
+  if (above == height / 2 && beside == width / 2) {
+    rest = {above, beside};
   } else {
     top = above;
     left = beside;
-    map = at::constant_pad_nd(input, {left, size - 1 - left, top, size - 1 - top});
+    map = at::constant_pad_nd(input, {left, width - 1 - left, top, height - 1 - top});
   }
 }
 
@@ -33,7 +34,7 @@ at::Tensor reference::conv_chain(const at::Tensor& input, std::span<const ConvLa
       const bool adds_bias = layer.bias.defined() && !layer.has_norm();
       map = at::conv2d(padded.map, layer.weight.to(type),
                        adds_bias ? layer.bias.to(type) : at::Tensor(), {layer.stride, layer.stride},
-                       {padded.rest, padded.rest}, {1, 1}, layer.groups);
+                       padded.rest, {1, 1}, layer.groups);
     }
     if (layer.has_norm()) {
       map = at::batch_norm(map, layer.scale, layer.bias, layer.mean, layer.variance,

@@ -24,7 +24,7 @@ struct Excitation {
 // A convolution, batch normalisation or else a bias, an activation, then an excitation. Any may be
 // left out.
 struct ConvLayer {
-  at::Tensor weight;  // [outputs, inputs / groups, size, size]
+  at::Tensor weight;  // [outputs, inputs / groups, height, width]
   at::Tensor scale;
   at::Tensor bias;
   at::Tensor mean;  // Running statistics, which training updates in place.
@@ -48,7 +48,7 @@ struct PaddedMap {
   PaddedMap(const at::Tensor& input, const ConvLayer& layer);
 
   at::Tensor map;
-  int64_t rest = 0;
+  std::array<int64_t, 2> rest{};
   int64_t top = 0;  // Where the input lies in the map.
   int64_t left = 0;
 };

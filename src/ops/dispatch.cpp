@@ -77,11 +77,12 @@ Tensor flat_match(const Tensor& anchors, at::TensorList truth, const Tensor& ign
 }
 
 template <auto kRun>
-std::tuple<Tensor, Tensor, Tensor, Tensor> flat_nms(const Tensor& boxes, const Tensor& scores,
-                                                    double max_iou, double min_score, int64_t limit,
-                                                    double softness) {
-  const Kept kept = kRun(boxes, scores, {max_iou, min_score, limit, softness});
-  return {kept.objects.boxes, kept.objects.labels, kept.objects.counts, kept.scores};
+std::tuple<Tensor, Tensor, Tensor, Tensor, Tensor> flat_nms(const Tensor& boxes,
+                                                            const Tensor& scores, double max_iou,
+                                                            double min_score, int64_t limit,
+                                                            double softness, int64_t class_limit) {
+  const Kept kept = kRun(boxes, scores, {max_iou, min_score, limit, softness, class_limit});
+  return {kept.objects.boxes, kept.objects.labels, kept.objects.counts, kept.scores, kept.rows};
 }
 
 template <auto kRun>
@@ -197,9 +198,9 @@ Tensor match_anchors(const Tensor& anchors, const LabelledBoxes& truth, const Te
 
 Kept nms(const Tensor& boxes, const Tensor& scores, const Suppression& rule) {
   static const auto op = Operation<flat_nms<reference::nms>, flat_nms<cpu::nms>>::define("nms");
-  const auto [kept_boxes, labels, counts, kept_scores] =
-      op.call(boxes, scores, rule.max_iou, rule.min_score, rule.limit, rule.softness);
-  return {{kept_boxes, labels, counts}, kept_scores};
+  const auto [kept_boxes, labels, counts, kept_scores, rows] = op.call(
+      boxes, scores, rule.max_iou, rule.min_score, rule.limit, rule.softness, rule.class_limit);
+  return {{kept_boxes, labels, counts}, kept_scores, rows};
 }
 
 Rows rows_to_run(const Tensor& is_real) {

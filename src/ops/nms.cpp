@@ -17,6 +17,8 @@ Kept reference::nms(const at::Tensor& boxes, const at::Tensor& scores, const Sup
   std::vector<at::Tensor> kept_boxes;
   std::vector<at::Tensor> kept_labels;
   std::vector<at::Tensor> kept_scores;
+  std::vector<at::Tensor> kept_rows;
+  at::Tensor kept_of_class = at::zeros_like(remaining);
   for (int64_t rank = 0; rank < rule.limit; ++rank) {
     const auto [score, entry] = remaining.max(1, /*keepdim=*/true);
     const at::Tensor box = entry_boxes.take_along_dim(entry.unsqueeze(2), 1);
@@ -25,12 +27,19 @@ Kept reference::nms(const at::Tensor& boxes, const at::Tensor& scores, const Sup
     remaining = remaining * (rule.softness > 0 ? (overlap.square() / -rule.softness).exp()
                                                : overlap <= rule.max_iou);
     remaining = remaining.masked_fill((remaining <= rule.min_score) | (entries == entry), 0);
+    if (rule.class_limit > 0) {
+      kept_of_class += entry_labels == label;
+      remaining = remaining * (kept_of_class < rule.class_limit);
+    }
+    kept_rows.push_back(entry.floor_divide(classes) * (score > 0));
     kept_boxes.push_back(at::where(score.unsqueeze(2) > 0, box, 0));
     kept_labels.push_back(label * (score > 0));
     kept_scores.push_back(score);
   }
   const at::Tensor best_first = at::cat(kept_scores, 1);
-  return {{at::cat(kept_boxes, 1), at::cat(kept_labels, 1), (best_first > 0).sum(1)}, best_first};
+  return {{at::cat(kept_boxes, 1), at::cat(kept_labels, 1), (best_first > 0).sum(1)},
+          best_first,
+          at::cat(kept_rows, 1)};
 }
 
 }  // namespace boxwright::ops

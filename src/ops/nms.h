@@ -11,6 +11,7 @@ struct Suppression {
   // If not 0, nothing is dropped for its overlap. Instead, each better box of its class multiplies
   // a score by exp(-IoU^2 / softness), as in Bodla et al., "Soft-NMS".
   double softness = 0;
+  int64_t class_limit = 0;  // If not 0, the most rows of one class. Not with softness.
 };
 
 // Soft suppression starts from this many of the best scores, or from the limit if that is more.
@@ -19,6 +20,7 @@ constexpr int64_t kSoftCandidates = 2000;
 struct Kept {
   LabelledBoxes objects;
   at::Tensor scores;  // [B, limit], best first.
+  at::Tensor rows;    // [B, limit], int64: which of the N each was.
 };
 
 // Greedy suppression within each class, of boxes [B, N, 4] with scores [B, N, C]. Each class may

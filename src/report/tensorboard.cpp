@@ -4,6 +4,7 @@
 #include "data/image_file.h"
 #include "data/tfrecord.h"
 #include "engine/run_folder.h"
+#include "report/board_tags.h"
 #include "report/illustrations.h"
 #include "report/listeners.h"
 
@@ -22,12 +23,6 @@ board::Value& add_value(board::Event& event, const std::string& tag) {
 
 void add_scalar(board::Event& event, const std::string& tag, std::optional<double> number) {
   if (number) add_value(event, tag).set_simple_value(static_cast<float>(*number));
-}
-
-void add_losses(board::Event& event, std::string_view group, const Losses& losses) {
-  add_scalar(event, std::format("{}/loss", group), total_of(losses));
-  for (const auto& [name, value] : losses)
-    add_scalar(event, std::format("{}/{}_loss", group, name), value);
 }
 
 void add_images(board::Event& event, std::string_view group,
@@ -55,34 +50,29 @@ void add_text(board::Event& event, const std::string& tag, const std::string& te
 
 class TensorBoard : public Listener {
  public:
-  explicit TensorBoard(RunView run) : run_(std::move(run)) {}
+  explicit TensorBoard(RunView run) : run_(std::move(run)), tags_(run_.options) {}
 
-  // Each process writes a file of its own, which a running TensorBoard takes after the last.
+  // Each process writes files of its own, which a running TensorBoard takes after the last.
   void on_start(const Summary& summary) override {
     const int64_t step = summary.progress.step;
-    fs::create_directories(run_.folder / kEventFolderName);
-    file_ = run_.folder / kEventFolderName /
-            std::format("events.out.tfevents.{:.6f}.boxwright", unix_time());
-    board::Event version;
-    version.set_file_version("brain.Event:2");
-    write(version, 0);
+    // The API's tags are the same for training and evaluation, which have a folder each.
+    training_file_ = start_file(tags_.are_apis() ? "train" : "", step);
+    evaluation_file_ = tags_.are_apis() ? start_file("eval", step) : training_file_;
+    if (step > 0) return;
     board::Event event;
-    if (step > 0) {
-      event.mutable_session_log()->set_status(1);
-      write(event, step + 1);
-    } else {
-      add_text(event, "config", to_yaml(settings_of(run_.options)));
-      add_images(event, "inputs", illustrate_inputs(run_));
-      write(event, 0);
-    }
+    add_text(event, "config", to_yaml(settings_of(run_.options)));
+    add_images(event, tags_.are_apis() ? "train_input_images" : "inputs", illustrate_inputs(run_));
+    write(training_file_, event, 0);
   }
 
   void on_interval(const StepEvent& interval) override {
+    const double speed = interval.progress.images_per_second;
     board::Event event;
-    add_losses(event, "train", interval.losses);
-    add_scalar(event, "train/lr", interval.lr);
-    add_scalar(event, "train/images_per_second", interval.progress.images_per_second);
-    write(event, interval.progress.step);
+    add_losses(event, interval.losses, /*is_of_training=*/true);
+    add_scalar(event, tags_.are_apis() ? "learning_rate" : "train/lr", interval.lr);
+    add_scalar(event, "train/images_per_second", speed);
+    if (tags_.are_apis()) add_scalar(event, "steps_per_sec", speed / run_.plan.batch);
+    write(training_file_, event, interval.progress.step);
   }
 
   void on_evaluation(const EvaluationEvent& evaluated) override {
@@ -90,27 +80,49 @@ class TensorBoard : public Listener {
     constexpr size_t kMostImages = 4;
     const Scores evaluation = evaluated.evaluation.flattened();
     board::Event event;
-    add_losses(event, "val", evaluated.losses);
+    add_losses(event, evaluated.losses, /*is_of_training=*/false);
     for (const Figure& figure : evaluation.figures)
-      add_scalar(event, "val/" + figure.name, figure.value);
+      add_scalar(event, tags_.of_figure(figure.name), figure.value);
     if (evaluation.per_class.size() <= kMostClasses) {
       for (const ClassFigures& row : evaluation.per_class)
-        add_scalar(event, std::format("val_{}/{}", row.figures[0].name, row.name),
-                   row.figures[0].value);
+        add_scalar(event, tags_.of_class(row.figures[0].name, row.name), row.figures[0].value);
     }
     add_images(event, "worst", illustrate_mistakes(run_, evaluated.diagnosis, kMostImages));
-    write(event, evaluated.progress.step);
+    write(evaluation_file_, event, evaluated.progress.step);
   }
 
  private:
-  void write(board::Event& event, int64_t step) const {
+  fs::path start_file(const char* name, int64_t step) const {
+    const fs::path folder = run_.folder / kEventFolderName / name;
+    fs::create_directories(folder);
+    fs::path file = folder / std::format("events.out.tfevents.{:.6f}.boxwright", unix_time());
+    board::Event version;
+    version.set_file_version("brain.Event:2");
+    write(file, version, 0);
+    if (step > 0) {
+      board::Event restart;
+      restart.mutable_session_log()->set_status(1);
+      write(file, restart, step + 1);
+    }
+    return file;
+  }
+
+  void add_losses(board::Event& event, const Losses& losses, bool is_of_training) const {
+    add_scalar(event, tags_.of_loss("", is_of_training), total_of(losses));
+    for (const auto& [name, value] : losses)
+      add_scalar(event, tags_.of_loss(name, is_of_training), value);
+  }
+
+  static void write(const fs::path& file, board::Event& event, int64_t step) {
     event.set_wall_time(unix_time());
     event.set_step(step);
-    append_to_file(file_, frame_record(event.SerializeAsString()));
+    append_to_file(file, frame_record(event.SerializeAsString()));
   }
 
   RunView run_;
-  fs::path file_;
+  BoardTags tags_;
+  fs::path training_file_;
+  fs::path evaluation_file_;
 };
 
 }  // namespace

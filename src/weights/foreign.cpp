@@ -144,6 +144,7 @@ ForeignModel rcnn(const Tensors& given) {
   Settings settings = settings_of_preset(family + "resnet50");
   settings.insert(settings.end(), {{"model.name", family + resnet_in(tensors)},
                                    {"model.proposals.anchors.scale", "8"},
+                                   {"model.proposals.count", "1000"},
                                    {"model.crops.aligned", "false"},
                                    {"model.min_score", "0.05"}});
   return {has_masks ? "torchvision's Mask R-CNN" : "torchvision's Faster R-CNN",

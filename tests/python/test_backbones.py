@@ -15,6 +15,7 @@ QUICK = {
     "efficientnet_b2 model.padding=same model.backbone.norm_epsilon=0.001": "tf_efficientnet_b2",
     "efficientnetv2_b0": "tf_efficientnetv2_b0",
     "darknet53": "darknet53",
+    "inception_resnet_v2": "inception_resnet_v2",
     **{name: name for name in ("resnet18", "resnet50", "resnet18d", "resnetv2_50")},
 }
 # The same blocks in other numbers.
@@ -41,6 +42,12 @@ def our_name(name):
 def make_timm_model(name):
     torch.manual_seed(0)
     model = timm.create_model(name, num_classes=7)
+    if name == "inception_resnet_v2":  # Detectors pad every layer.
+        for layer in model.modules():
+            if isinstance(layer, torch.nn.Conv2d):
+                layer.padding = tuple(side // 2 for side in layer.kernel_size)
+            elif isinstance(layer, torch.nn.MaxPool2d):
+                layer.padding = 1
     randomise_norms(model)
     return model
 

@@ -109,8 +109,7 @@ def test_batches_without_objects_are_learnt_from(family, tmp_path):
         (["retinanet_resnet18", "model.norm_epsilon=0.1"], "has no effect"),
         (["mask_rcnn_resnet18"], "have only boxes"),
         (["faster_rcnn_resnet18", "model.mask.width=8"], "model.mask.width is not an option"),
-        (["faster_rcnn_resnet18", "input.short_side=800", "input.aspect=1"], "only if input.short"),
-        (["faster_rcnn_resnet18", "input.short_side=800", "--size", 640], "Lower it"),
+        (["faster_rcnn_resnet18", "input.short_side=800", "input.aspect=2"], "must be auto, or 1"),
     ],
 )
 def test_options_that_do_not_fit_are_refused(options, message, shapes, tmp_path):

@@ -76,7 +76,6 @@ def test_an_export_gives_the_same_masks_either_way_round(run, export, photos):
     lines = predict(run, *photos, "--precision", "fp32"), predict(export, *photos)
     assert {line["width"] > line["height"] for line in lines[0]} == {True, False}
     for ours, theirs in zip(*lines, strict=True):
-        # Further down, rounding can change a proposal.
         assert len(ours["detections"]) > 0
         for one, other in zip(ours["detections"][:2], theirs["detections"][:2], strict=True):
             assert one["mask"]["size"] == [ours["height"], ours["width"]]
@@ -85,7 +84,8 @@ def test_an_export_gives_the_same_masks_either_way_round(run, export, photos):
 
 def test_an_export_scores_the_same(run, export, outlined):
     native = figures(run, "--precision", "fp32")["mask"]["AP"]
-    assert figures(export, outlined)["mask"]["AP"] == pytest.approx(native, abs=0.005)
+    assert figures(export, outlined)["mask"]["AP"] == pytest.approx(native, abs=0.001)
+    assert figures(run, "--precision", "fp32", "--iou-type", "segm")["AP"] == native
 
 
 def test_an_export_stores_its_weights_once(run, export):

@@ -32,11 +32,14 @@ TEST(Augmenter, KeepsBoxesOnTheirObjects) {
   const TemporaryFolder folder;
   const Images images = write_images(folder);
   EXPECT_TRUE(rc::check([&](uint32_t position) {
-    const AugmentOptions options{.framing = static_cast<AugmentOptions::Framing>(position % 3),
-                                 .multi_scale = 0.3,
-                                 .vertical_flip = 0.5,
-                                 .quarter_turn = 0.5,
-                                 .brightness = 0};
+    AugmentOptions options{.framing = static_cast<AugmentOptions::Framing>(position % 4),
+                           .multi_scale = 0.3,
+                           .vertical_flip = 0.5,
+                           .quarter_turn = 0.5,
+                           .brightness = 0};
+    options.steps = {
+        "pad width=50 height=30",
+        "crop low=0.5 | square_crop low=0.7 high=1.3 | scale_and_pad low=0.5 high=1.5"};
     Augmenter augmenter(images, {{128, 96}}, options, /*seed=*/0, size_t{1} << 20U);
     const Size size = augmenter.lineup(position, 1, position).size;
     cv::Mat pixels(size.height, size.width, CV_8UC3);
@@ -80,12 +83,45 @@ TEST(Augmenter, KeepsPolygonsAndRunsOnTheirObjects) {
     Mask labelled{size_of(pixels)};
     for (const Object& object : augmenter.draw(position, 0, pixels).objects)
       labelled.unite(object.outline->mask(size_of(pixels)));
-    cv::extractChannel(pixels, pixels, 0);
-    cv::Mat wrong = (pixels > 127) != (pixels_of(labelled) > 0);
+    cv::Mat red;
+    cv::extractChannel(pixels, red, 0);
+    cv::Mat wrong = (red > 127) != (pixels_of(labelled) > 0);
     // An edge may be off by a pixel of the image, which is up to three of the picture.
     cv::erode(wrong, wrong, cv::Mat::ones(4, 4, CV_8U), {-1, -1}, 1, cv::BORDER_CONSTANT, 0);
     RC_ASSERT(cv::countNonZero(wrong) == 0);
   }));
+}
+
+TEST(View, CropsWithinItsLimitsAndDropsWhatItCuts) {
+  const AugmentSteps steps =
+      parse_steps({"crop low=0.3 high=0.6 min_aspect=1 max_aspect=2 covered=0.9 overlap=0.5"});
+  const std::array boxes{Box{100, 100, 60, 60}, Box{0, 0, 40, 40}, Box{330, 200, 70, 100}};
+  EXPECT_TRUE(rc::check([&](uint32_t seed) {
+    Random random(seed);
+    const View view(steps, {400, 300}, boxes, random);
+    const Box& crop = view.frame;
+    RC_ASSERT(std::abs(crop.area() / (400 * 300) - 0.45) <= 0.1501);
+    RC_ASSERT(std::abs(crop.width / crop.height - 1.5) <= 0.5001);
+    double most = 0;
+    for (size_t i = 0; i < boxes.size(); ++i) {
+      const Box part = intersection(boxes[i], crop);
+      const double share = part.empty() ? 0 : part.area() / boxes[i].area();
+      RC_ASSERT(view.is_kept[i] == (share >= 0.5));
+      most = std::max(most, share);
+    }
+    RC_ASSERT(most > 0.899);
+  }));
+}
+
+TEST(View, ChangesColoursInOrder) {
+  Random random(0);
+  const View view(parse_steps({"brightness low=0.2 high=0.2", "contrast low=2 high=2"}), {2, 1}, {},
+                  random);
+  cv::Mat pixels(1, 2, CV_8UC3, cv::Scalar::all(40));
+  pixels.col(1) = cv::Scalar::all(60);
+  view.recolour(pixels);
+  EXPECT_EQ(pixels.at<cv::Vec3b>(0, 0)[0], 81);
+  EXPECT_EQ(pixels.at<cv::Vec3b>(0, 1)[2], 121);
 }
 
 TEST(Augmenter, GroupsBatchesByShapeAndLeavesOutNoPicture) {

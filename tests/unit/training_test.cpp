@@ -72,6 +72,25 @@ TEST(Optimizer, EachKindMatchesPyTorch) {
   }
 }
 
+// The figures are those of Keras 2.8's optimisers, with the same settings.
+TEST(Optimizer, EachKindMatchesTensorFlow) {
+  using Kind = OptimizerOptions::Kind;
+  for (const auto& [kind, expected] : std::to_array<std::pair<Kind, double>>(
+           {{Kind::adam, 0.9745408}, {Kind::sgd, 0.16}, {Kind::rmsprop, -0.0239270}})) {
+    Parameters parameters;
+    const at::Tensor value = Scope(parameters, 0).constant("bias", 1, 1, Role::offset);
+    OptimizerOptions options{kind, {}, 1, 0, 0.9, 0, kind == Kind::adam ? 0.999 : 0.99, 0.5};
+    options.convention = OptimizerOptions::Convention::tensorflow;
+    Optimizer optimizer(parameters, options);
+    for (const double lr : {0.1, 0.02}) {
+      (4 * value).sum().backward();
+      optimizer.step(lr);
+      optimizer.clear_gradients();
+    }
+    EXPECT_NEAR(value.item<double>(), expected, 1e-5);
+  }
+}
+
 TEST(Optimizer, TheFirstMatchingGroupCounts) {
   OptimizerOptions options{OptimizerOptions::Kind::sgd, {}, 0.5, 0.1, 0, 0};
   options.lr_groups = {{"*.weight", 0}, {"*", 2}};

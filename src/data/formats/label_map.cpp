@@ -1,6 +1,5 @@
 #include "data/formats/label_map.h"
 
-#include <google/protobuf/io/tokenizer.h>
 #include <google/protobuf/text_format.h>
 #include <tensorflow.pb.h>
 
@@ -9,21 +8,10 @@
 
 #include "core/error.h"
 #include "data/classes.h"
+#include "data/formats/text_proto.h"
 
 namespace boxwright {
-namespace {
-
 using google::protobuf::TextFormat;
-
-struct FirstError : google::protobuf::io::ErrorCollector {
-  std::string text;
-
-  void RecordError(int line, int /*column*/, absl::string_view message) override {
-    if (text.empty()) text = std::format("{}: {}", line + 1, std::string(message));
-  }
-};
-
-}  // namespace
 
 std::vector<Class> read_label_map(const fs::path& file) {
   FirstError error;
@@ -33,7 +21,8 @@ std::vector<Class> read_label_map(const fs::path& file) {
   parser.SetRecursionLimit(16);
   tf::LabelMap map;
   if (!parser.ParseFromString(read_text(file), &map))
-    throw InputError("{}:{} Write each class as item {{ id: 1 name: \"cat\" }}.", file, error.text);
+    throw InputError("{}:{}: {} Write each class as item {{ id: 1 name: \"cat\" }}.", file,
+                     error.line, error.text);
   std::vector<Class> classes;
   for (const tf::LabelMap::Item& item : map.item()) {
     const Class one{class_name(item.display_name().empty() ? item.name() : item.display_name()),

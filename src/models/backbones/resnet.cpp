@@ -1,5 +1,6 @@
 // He et al., "Deep Residual Learning for Image Recognition", with a bottleneck's stride in its 3x3
 // (v1b). The v1d form, from "Bag of Tricks", has three layers in its stem, and pools its shortcuts.
+// Keras's is the paper's own, with the stride in the first 1x1.
 
 #include "models/backbones/backbone.h"
 #include "models/layers.h"
@@ -14,6 +15,7 @@ struct Design {
   bool has_bottlenecks = false;
   std::array<size_t, 4> depths{};
   bool is_v1d = false;
+  bool is_keras = false;
 };
 
 struct Block {
@@ -27,9 +29,10 @@ Block make_block(const Scope& scope, const Design& design, int64_t inputs, int64
   const bool is_bottleneck = design.has_bottlenecks;
   const int64_t outputs = is_bottleneck ? 4 * width : width;
   const std::vector<ConvShape> shapes =
-      is_bottleneck
-          ? std::vector<ConvShape>{{inputs, width}, {width, width, 3, stride}, {width, outputs}}
-          : std::vector<ConvShape>{{inputs, width, 3, stride}, {width, outputs, 3}};
+      is_bottleneck ? std::vector<ConvShape>{{inputs, width, 1, design.is_keras ? stride : 1},
+                                             {width, width, 3, design.is_keras ? 1 : stride},
+                                             {width, outputs}}
+                    : std::vector<ConvShape>{{inputs, width, 3, stride}, {width, outputs, 3}};
   Block block;
   for (size_t number = 1; number <= shapes.size(); ++number) {
     block.layers.push_back(conv_layer(scope / std::format("conv{}", number),
@@ -57,10 +60,16 @@ Chain make_stem(const BackboneContext& context, const Design& design) {
           conv_layer(convs / 6, scope / "bn1", {half, whole, 3}, Activation::relu)};
 }
 
+at::Tensor halved(const at::Tensor& map) {
+  return at::avg_pool2d(map, {2, 2}, {2, 2}, {0, 0}, /*ceil_mode=*/true,
+                        /*count_include_pad=*/false);
+}
+
 class ResNet : public Backbone {
  public:
   ResNet(const Design& design, const BackboneContext& context)
-      : Backbone(context), stem_(make_stem(context, design)) {
+      : Backbone(context), stem_(make_stem(context, design)), pool_padding_(stem_[0].padding) {
+    if (design.is_keras) stem_[0].padding = ops::Padding::symmetric;
     int64_t inputs = stem_.back().outputs();
     int64_t width = inputs;
     for (size_t stage = 0; stage < stages_.size(); ++stage, width *= 2) {
@@ -74,11 +83,10 @@ class ResNet : public Backbone {
   }
 
   at::Tensor stage(int level, at::Tensor map, bool training) const override {
-    if (level == kFinestLevel) map = ops::max_pool(run(stem_, map, training), stem_[0].padding);
+    if (level == kFinestLevel) map = ops::max_pool(run(stem_, map, training), pool_padding_);
     for (const Block& block : stages_[level - kFinestLevel]) {
       const at::Tensor shortcut =
-          run(block.shortcut, block.pools_shortcut ? at::avg_pool2d(map, {2, 2}, {2, 2}) : map,
-              training);
+          run(block.shortcut, block.pools_shortcut ? halved(map) : map, training);
       map = ops::conv_chain(map, block.layers, training, shortcut);
     }
     return map;
@@ -86,6 +94,7 @@ class ResNet : public Backbone {
 
  private:
   Chain stem_;
+  ops::Padding pool_padding_;
   std::array<std::vector<Block>, kLevels> stages_;
 };
 
@@ -101,12 +110,21 @@ std::vector<BackboneKind> resnet_backbones() {
                      return std::make_unique<ResNet>(design, context);
                    }});
   };
+  const auto add_deep = [&](int layers, Design design) {
+    add(layers, design);
+    if (design.is_v1d) return;
+    design.is_keras = true;
+    all.push_back({std::format("resnet{}_keras", layers), std::format("Keras's ResNet-{}", layers),
+                   "none", [design](const BackboneContext& context) {
+                     return std::make_unique<ResNet>(design, context);
+                   }});
+  };
   for (const bool is_v1d : {false, true}) {
     add(18, {false, {2, 2, 2, 2}, is_v1d});
     add(34, {false, {3, 4, 6, 3}, is_v1d});
-    add(50, {true, {3, 4, 6, 3}, is_v1d});
-    add(101, {true, {3, 4, 23, 3}, is_v1d});
-    add(152, {true, {3, 8, 36, 3}, is_v1d});
+    add_deep(50, {true, {3, 4, 6, 3}, is_v1d});
+    add_deep(101, {true, {3, 4, 23, 3}, is_v1d});
+    add_deep(152, {true, {3, 8, 36, 3}, is_v1d});
   }
   return all;
 }

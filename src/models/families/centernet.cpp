@@ -15,6 +15,7 @@ struct CenterNetOptions {
   int width = 64;
   BlockOptions blocks;
   double spread_iou = 0.7;
+  double class_weight = 1;
   double size_weight = 0.1;
   double offset_weight = 1;
   SuppressionOptions peaks{.max_iou = 1};  // No overlap exceeds 1, so it only picks the best.
@@ -28,6 +29,7 @@ struct CenterNetOptions {
     blocks.describe(schema);
     schema.field("spread_iou", spread_iou, "The lower this is, the wider an object's heat spreads")
         .between(0.01, 0.99);
+    schema.field("class_weight", class_weight, "Weight of the loss of centres").at_least(0);
     schema.field("size_weight", size_weight, "Weight of the loss of sizes").at_least(0);
     schema.field("offset_weight", offset_weight, "Weight of the loss of offsets").at_least(0);
     peaks.describe_min_score(schema);
@@ -77,11 +79,17 @@ class CenterNet : public Model {
   CenterNet(const ModelContext& context, const CenterNetOptions& options)
       : options_(options),
         max_detections_(context.max_detections),
-        backbone_(context.make_backbone(Ending::maps)),
-        heat_(make_head(context.scope / "class_head", context.classes, rare_logit(context.classes),
-                        {1})),
-        box_(make_head(context.scope / "box_head", 4, 0, {})) {
+        backbone_(context.make_backbone(Ending::maps)) {
     const Channels inputs = backbone_->channels(kFinestLevel);
+    const int stacks = backbone_->stacks();
+    for (int stack = 0; stack < std::max(stacks, 1); ++stack) {
+      const Scope scope = stack + 1 < stacks ? context.scope / "early" / stack : context.scope;
+      const int64_t channels = stacks > 0 ? inputs[0] : options.width;
+      heads_.push_back({make_head(scope / "class_head", channels, context.classes,
+                                  rare_logit(context.classes), {1}),
+                        make_head(scope / "box_head", channels, 4, 0, {})});
+    }
+    if (stacks > 0) return;
     for (size_t i = 0; i < inputs.size(); ++i) {
       // A map has the width of the one that it is about to be added to.
       const auto width_of = [&](size_t map) {
@@ -98,26 +106,24 @@ class CenterNet : public Model {
   }
 
   NamedTensors forward(const Batch& batch, Mode mode) const override {
-    const Maps maps = backbone_->forward(batch.images, mode.training, mode.precision, kFinestLevel);
-    at::Tensor map;
-    for (size_t i = maps.size(); i-- > 0;) {
-      map = ops::conv_chain(maps[i], laterals_[i], mode.training,
-                            map.defined() ? upsampled(map, maps[i]) : map);
-      map = run(mixers_[i], map, mode.training);
+    const Maps maps = maps_for_heads(batch, mode);
+    NamedTensors outputs{{"cells", cells_of(maps[0])}};
+    for (size_t i = 0; i < maps.size(); ++i) {
+      const at::Tensor logits = heads_[i].heat(maps[i], mode.training);
+      const at::Tensor codes = heads_[i].box(maps[i], mode.training);
+      // Sizes run to many cells, which would take the last layer long to grow to.
+      constexpr double kCellsPerUnit = 8;
+      outputs[key("logits", i)] =
+          logits.reshape({-1, maps[i].size(2), maps[i].size(3), logits.size(2)});
+      outputs[key("offsets", i)] = codes.slice(2, 0, 2);
+      outputs[key("sides", i)] = codes.slice(2, 2, 4) * kCellsPerUnit;
     }
-    const at::Tensor logits = heat_(map, mode.training);
-    const at::Tensor codes = box_(map, mode.training);
-    // Sizes run to many cells, which would take the last layer long to grow to.
-    constexpr double kCellsPerUnit = 8;
-    return {{"logits", logits.reshape({-1, map.size(2), map.size(3), logits.size(2)})},
-            {"offsets", codes.slice(2, 0, 2)},
-            {"sides", codes.slice(2, 2, 4) * kCellsPerUnit},
-            {"cells", cells_of(map)}};
+    return outputs;
   }
 
   NamedTensors loss(const NamedTensors& outputs, const Targets& targets) const override {
-    const at::Tensor& logits = outputs.at("logits");  // [B, H, W, C]
-    const at::Tensor& cells = outputs.at("cells");    // [N, 2]
+    const at::Tensor& logits = outputs.at(key("logits", 0));  // [B, H, W, C]
+    const at::Tensor& cells = outputs.at("cells");            // [N, 2]
     const auto& [boxes, labels, counts] = targets.objects;
     const at::Tensor is_real = targets.objects.is_real();
     const at::Tensor centres = centres_of(boxes) / kStride;
@@ -132,25 +138,30 @@ class CenterNet : public Model {
     const at::Tensor index = (own_cells.select(2, 1) * logits.size(2) + own_cells.select(2, 0))
                                  .to(at::kLong)
                                  .unsqueeze(2);
-    const auto error = [&](const char* name, const at::Tensor& wanted) {
-      return ((outputs.at(name).take_along_dim(index, 1) - wanted).abs().sum(2) * is_real).sum() /
-             total;
+    const auto error = [&](const std::string& name, const at::Tensor& wanted) {
+      return ((outputs.at(name).take_along_dim(index, 1) - wanted).abs().sum(2) * is_real).sum();
     };
-    return {
-        {"class",
-         penalty_reduced_focal_loss(logits.flatten(1, 2), heat).masked_fill(is_ignored, 0).sum() /
-             total},
-        {"box", error("sides", sides) * options_.size_weight +
-                    error("offsets", centres - own_cells) * options_.offset_weight}};
+    std::vector<at::Tensor> of_classes;
+    std::vector<at::Tensor> of_boxes;
+    for (size_t i = 0; i < heads_.size(); ++i) {
+      of_classes.push_back(
+          penalty_reduced_focal_loss(outputs.at(key("logits", i)).flatten(1, 2), heat)
+              .masked_fill(is_ignored, 0)
+              .sum());
+      of_boxes.push_back(error(key("sides", i), sides) * options_.size_weight +
+                         error(key("offsets", i), centres - own_cells) * options_.offset_weight);
+    }
+    return {{"class", at::stack(of_classes).mean() / total * options_.class_weight},
+            {"box", at::stack(of_boxes).mean() / total}};
   }
 
   Decoded decode(const NamedTensors& outputs) const override {
-    const at::Tensor logits = outputs.at("logits").permute({0, 3, 1, 2});
+    const auto last = [&](const char* name) { return outputs.at(key(name, heads_.size() - 1)); };
+    const at::Tensor logits = last("logits").permute({0, 3, 1, 2});
     const at::Tensor peaks =
         logits.sigmoid() * (logits >= at::max_pool2d(logits, {3, 3}, {1, 1}, {1, 1}));
     const at::Tensor boxes =
-        box_around(outputs.at("offsets") + outputs.at("cells"), outputs.at("sides").relu()) *
-        kStride;
+        box_around(last("offsets") + outputs.at("cells"), last("sides").relu()) * kStride;
 
     return {ops::nms(boxes, peaks.permute({0, 2, 3, 1}).flatten(1, 2),
                      options_.peaks.rule(max_detections_)),
@@ -158,17 +169,40 @@ class CenterNet : public Model {
   }
 
  private:
-  Head make_head(const Scope& scope, int64_t values, double bias, ClassRows rows) const {
+  struct Heads {
+    Head heat;
+    Head box;
+  };
+
+  // A stacked backbone's own, or else the one that the neck makes.
+  Maps maps_for_heads(const Batch& batch, Mode mode) const {
+    const int stacks = backbone_->stacks();
+    Maps maps = backbone_->forward(batch.images, mode.training, mode.precision, kFinestLevel,
+                                   stacks > 0 ? kFinestLevel + stacks - 1 : kCoarsestLevel);
+    if (stacks > 0) {
+      for (at::Tensor& map : maps) map = map.slice(1, 0, maps.back().size(1));
+      return maps;
+    }
+    at::Tensor map;
+    for (size_t i = maps.size(); i-- > 0;) {
+      map = ops::conv_chain(maps[i], laterals_[i], mode.training,
+                            map.defined() ? upsampled(map, maps[i]) : map);
+      map = run(mixers_[i], map, mode.training);
+    }
+    return {map};
+  }
+
+  Head make_head(const Scope& scope, int64_t inputs, int64_t values, double bias,
+                 ClassRows rows) const {
     const int64_t width = options_.width;
-    return {options_.blocks.block(scope / "tower", width, width),
+    return {options_.blocks.block(scope / "tower", inputs, width),
             {scope, Answers::Form::pointwise, width, 1, values, bias, rows}};
   }
 
   CenterNetOptions options_;
   int64_t max_detections_;
   std::unique_ptr<Backbone> backbone_;
-  Head heat_;
-  Head box_;
+  std::vector<Heads> heads_;
   std::vector<Chain> laterals_;
   std::vector<Chain> mixers_;
 };
@@ -178,9 +212,11 @@ class CenterNet : public Model {
 std::vector<Preset> centernet_presets() {
   std::vector<Preset> all =
       Preset{"centernet", "CenterNet", family_of<CenterNet>(CenterNetOptions()), 0.004}
-          .on_every_backbone({"mobilenetv2", "resnet18", "resnet50", "resnetv2_50"});
+          .on_every_backbone({"mobilenetv2", "resnet18", "resnet50", "resnetv2_50", "hourglass104"},
+                             /*takes_stacked=*/true);
   for (Preset& preset : all) {
     if (preset.backbone->is_mobile) preset.settings.push_back({"model.separable", "true"});
+    if (preset.backbone->is_stacked) preset.settings.push_back({"model.width", "256"});
   }
   return all;
 }

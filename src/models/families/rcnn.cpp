@@ -24,9 +24,16 @@ struct RcnnOptions {
   RegionOptions regions;
   std::optional<MaskOptions> mask;
   SuppressionOptions suppression{.max_iou = 0.5};
+  double norm_epsilon = 1e-5;
 
   void describe(Schema& schema) {
-    if (neck) schema.group("neck", *neck);
+    if (neck) {
+      schema.group("neck", *neck);
+      const auto& fields = schema.fields();
+      schema.field("norm_epsilon", norm_epsilon, "Added to variances in the neck")
+          .between(1e-12, 1)
+          .only_with(*std::ranges::find(fields, "model.neck.norm", &Field::key), {"true"});
+    }
     schema.group("proposals", proposals);
     schema.group("crops", crops);
     schema.group("regions", regions);
@@ -35,20 +42,8 @@ struct RcnnOptions {
   }
 };
 
-std::string key(std::string_view name, size_t index) { return std::format("{}.{}", name, index); }
-
 BoxStage::Answers answers_in(const NamedTensors& outputs, size_t stage) {
   return {outputs.at(key("logits", stage)), outputs.at(key("codes", stage))};
-}
-
-// [B or 1, 1, 4]
-at::Tensor limits_of(const Batch& batch, const at::Tensor& anchors) {
-  const at::Tensor sides = batch.placed.defined()
-                               ? batch.placed
-                               : at::tensor({batch.size().width, batch.size().height})
-                                     .to(anchors.options())
-                                     .unsqueeze(0);
-  return at::cat({sides, sides}, 1).unsqueeze(1);
 }
 
 // Each draw needs its own seeds, or it would favour the rows that an earlier one did.
@@ -61,16 +56,20 @@ class Rcnn : public Model {
   Rcnn(const ModelContext& context, const RcnnOptions& options)
       : options_(options),
         max_detections_(context.max_detections),
-        backbone_(context.make_backbone(Ending::maps)),
-        neck_(options.neck ? options.neck->build(context.scope / "neck", *backbone_) : nullptr),
+        backbone_(context.make_backbone(options.neck ? options.neck->ending() : Ending::maps)),
+        neck_(options.neck
+                  ? options.neck->build(
+                        context.scope.with_norm_epsilon(options.norm_epsilon) / "neck", *backbone_)
+                  : nullptr),
         cropper_{options.crops, neck_ ? neck_->first_level : kLoneLevel},
         proposer_(context.scope / "proposer", options.proposals, cropper_.first_level, channels()) {
     const RegionOptions& regions = options.regions;
     if (regions.match_ious.empty())
       throw InputError(
           "model.regions.match_ious needs an overlap for at least one stage. Add one.");
-    const int64_t features =
-        neck_ ? channels()[0] * regions.side * regions.side : backbone_->pooled_channels();
+    const int64_t side = regions.side / regions.pool;
+    if (side == 0) throw InputError("model.regions.pool is above model.regions.side. Lower it.");
+    const int64_t features = neck_ ? channels()[0] * side * side : backbone_->pooled_channels();
     for (size_t i = 0; i < regions.match_ious.size(); ++i)
       stages_.emplace_back(context.scope / "box_head" / i, regions, i, features, context.classes);
     if (options.mask)
@@ -83,9 +82,10 @@ class Rcnn : public Model {
                                    cropper_.first_level, neck_ ? kCoarsestLevel : kLoneLevel);
     const size_t cropped_maps = maps.size();
     if (neck_) maps = (*neck_)(maps, mode.training);
-    const at::Tensor anchors = proposer_.anchors(batch.size(), maps);
-    const at::Tensor limits = limits_of(batch, anchors);
-    const ops::LabelledBoxes proposals = proposer_.propose(maps, anchors, limits, mode.training);
+    const at::Tensor anchors = proposer_.anchors(batch, maps, mode.training);
+    const at::Tensor limits = batch.limits();
+    const ops::LabelledBoxes proposals =
+        proposer_.propose(maps, anchors, limits, max_detections_, mode.training);
     const bool has_targets = batch.targets.objects.boxes.defined();
     NamedTensors outputs =
         has_targets ? proposer_.answer_sample(maps, anchors, batch) : NamedTensors();
@@ -170,7 +170,9 @@ class Rcnn : public Model {
 
   at::Tensor features_of(const Maps& maps, const at::Tensor& regions, const ops::Rows& rows,
                          bool training) const {
-    const at::Tensor crops = cropper_(maps, rows.of(regions), rows.images, options_.regions.side);
+    at::Tensor crops = cropper_(maps, rows.of(regions), rows.images, options_.regions.side);
+    if (const int64_t pool = options_.regions.pool; pool > 1)
+      crops = at::max_pool2d(crops, {pool, pool}, {pool, pool});
     return neck_ ? crops.permute({0, 2, 3, 1}).flatten(1)
                  : backbone_->pool(backbone_->stage(kCoarsestLevel, crops, training), training);
   }
@@ -240,7 +242,6 @@ std::vector<Preset> rcnn_presets() {
       .proposals = {.width = 512,
                     .anchors = {.kind = AnchorOptions::Kind::grid, .sizes = {16, 32, 64, 128, 256}},
                     .candidates = 6000,
-                    .count = 300,
                     .training_candidates = 6000},
       .regions = {.has_hidden_layers = false, .side = 8, .sampling = {64, 0.25}}};
 
@@ -265,7 +266,6 @@ std::vector<Preset> rcnn_presets() {
         // At full size the heads would be nearly all the work.
         preset.settings.insert(preset.settings.end(), {{"model.neck.width", "96"},
                                                        {"model.proposals.width", "96"},
-                                                       {"model.proposals.count", "300"},
                                                        {"model.regions.width", "512"},
                                                        {"model.regions.samples", "128"}});
         if (options.mask) preset.settings.push_back({"model.mask.width", "96"});

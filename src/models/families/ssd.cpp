@@ -7,7 +7,7 @@
 namespace boxwright {
 namespace {
 
-using SsdOptions = WithNeck<ExtraLayerOptions, Ending::ssd>;
+using SsdOptions = WithNeck<ExtraLayerOptions>;
 
 SsdOptions ssd_options() {
   SsdOptions options;

@@ -19,6 +19,7 @@ struct ExtraLayerOptions {
   int count = 4;
   bool separable = false;
 
+  static Ending ending() { return Ending::ssd; }
   void describe(Schema& schema);
   std::unique_ptr<Neck> build(const Scope& scope, const Backbone& backbone) const;
 };
@@ -30,8 +31,12 @@ struct PyramidOptions {
   int first_level = 3;
   int last_level = 7;
   BlockOptions blocks{.norm = false};
-  bool subsamples = false;  // Each map after the backbone's is every other cell of the one before.
+  // Without normalisation, each map after the backbone's is every other cell of the one before.
+  bool subsamples = false;
+  bool is_wide = false;
+  bool passes_smoothed = false;
 
+  Ending ending() const { return is_wide ? Ending::wide : Ending::maps; }
   void describe(Schema& schema);
   std::unique_ptr<Neck> build(const Scope& scope, const Backbone& backbone) const;
 };
@@ -45,6 +50,7 @@ struct BiFpnOptions {
   int last_level = 7;
   Fusion fusion = Fusion::weighted;
 
+  static Ending ending() { return Ending::maps; }
   void describe(Schema& schema);
   std::unique_ptr<Neck> build(const Scope& scope, const Backbone& backbone) const;
 };

@@ -5,7 +5,8 @@ namespace {
 
 class Pyramid : public Neck {
  public:
-  Pyramid(const Scope& scope, const Backbone& backbone, const PyramidOptions& options) {
+  Pyramid(const Scope& scope, const Backbone& backbone, const PyramidOptions& options)
+      : passes_smoothed_(options.passes_smoothed) {
     const int64_t width = options.width;
     first_level = options.first_level;
     channels.assign(options.last_level - first_level + 1, width);
@@ -20,8 +21,9 @@ class Pyramid : public Neck {
       outputs_.push_back(is_smoothed ? blocks.block(scope / "output" / i, width, width) : Chain());
     }
     for (size_t i = 0; i < channels.size() - inputs.size(); ++i)
-      extras_.push_back(options.subsamples ? Chain()
-                                           : blocks.block(scope / "extra" / i, width, width, 2));
+      extras_.push_back(options.subsamples && !blocks.norm
+                            ? Chain()
+                            : blocks.block(scope / "extra" / i, width, width, 2));
   }
 
   Maps operator()(Maps maps, bool training) const override {
@@ -30,6 +32,7 @@ class Pyramid : public Neck {
       merged = ops::conv_chain(maps[i], laterals_[i], training,
                                merged.defined() ? upsampled(merged, maps[i]) : merged);
       maps[i] = run(outputs_[i], merged, training);
+      if (passes_smoothed_) merged = maps[i];
     }
     for (size_t i = 0; i < extras_.size(); ++i) {
       const at::Tensor& last = maps.back();
@@ -42,6 +45,7 @@ class Pyramid : public Neck {
   }
 
  private:
+  bool passes_smoothed_;
   std::vector<Chain> laterals_;
   std::vector<Chain> outputs_;
   std::vector<Chain> extras_;
@@ -57,6 +61,10 @@ void PyramidOptions::describe(Schema& schema) {
   schema.field("first_level", first_level, "The finest map has a stride of 2 to this power")
       .between(kFinestLevel, kCoarsestLevel);
   schema.field("last_level", last_level, "Likewise the coarsest").between(kCoarsestLevel, 8);
+  schema.field("wide", is_wide,
+               "Whether it reads the wide layer that ends a MobileNetV2 or an EfficientNet");
+  schema.field("passes_smoothed", passes_smoothed,
+               "Whether a finer map builds on the coarser one's output, as in TensorFlow");
   blocks.describe(schema);
 }
 

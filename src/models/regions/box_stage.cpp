@@ -4,6 +4,8 @@ namespace boxwright {
 
 void RegionOptions::describe(Schema& schema) {
   schema.field("side", side, "Bins along each side of a region's crop").between(1, 64);
+  schema.field("pool", pool, "The crop is then cut to the greatest of each square of so many")
+      .between(1, 8);
   if (has_hidden_layers) {
     schema.field("width", width, "Units in each of a stage's two hidden layers")
         .multiple_of(8)
@@ -16,6 +18,7 @@ void RegionOptions::describe(Schema& schema) {
   schema.field("box_by_class", box_by_class, "Whether the last stage gives each class its own box");
   sampling.describe(schema);
   schema.group("coder", coder);
+  schema.field("class_weight", class_weight, "Weight of the class loss").at_least(0);
   box.describe(schema);
 }
 
@@ -27,6 +30,7 @@ BoxStage::BoxStage(const Scope& scope, const RegionOptions& options, size_t inde
              options.coder.side_scale * static_cast<double>(index + 1)},
       box_loss_(options.box),
       weight_(std::exp2(-static_cast<double>(index))),
+      class_weight_(options.class_weight),
       box_by_class_(options.box_by_class && index + 1 == options.match_ious.size()),
       classes_((scope / "class").by_class({1, 1}),
                options.has_hidden_layers ? options.width : inputs, 1 + classes),
@@ -68,7 +72,7 @@ std::pair<at::Tensor, at::Tensor> BoxStage::loss(const Answers& answers, const a
                                : answers.codes;
   const at::Tensor of_boxes =
       matched_box_losses(box_loss_, coder_, codes.squeeze(2), regions, matches, objects.boxes);
-  return {mean_over_sample(of_classes, matches) * weight_,
+  return {mean_over_sample(of_classes, matches) * (weight_ * class_weight_),
           mean_over_sample(of_boxes, matches) * weight_};
 }
 

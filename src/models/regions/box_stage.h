@@ -9,11 +9,13 @@ namespace boxwright {
 struct RegionOptions {
   bool has_hidden_layers = true;  // Or else the backbone's last stage does their work.
   int side = 7;
+  int pool = 1;
   int width = 1024;
   std::vector<double> match_ious{0.5};
   bool box_by_class = true;
   Sampling sampling{512, 0.25};
   BoxCoder coder{10, 5};
+  double class_weight = 1;
   BoxLoss box = kRegionBoxLoss;
 
   void describe(Schema& schema);
@@ -49,6 +51,7 @@ class BoxStage {
   BoxCoder coder_;
   BoxLoss box_loss_;
   double weight_;
+  double class_weight_;
   bool box_by_class_;
   std::vector<std::pair<at::Tensor, at::Tensor>> hidden_;  // Weights and biases.
   Linear classes_;

@@ -3,8 +3,8 @@
 namespace boxwright {
 
 void MaskOptions::describe(Schema& schema) {
-  schema.field("side", side, "Bins along each side of a crop; a mask has twice as many")
-      .between(2, 64);
+  schema.field("side", side, "Bins along each side of a crop").between(2, 64);
+  schema.field("doubles", doubles, "Whether a mask has twice as many");
   schema.field("width", width, "Channels in the mask head").multiple_of(8).between(8, 1024);
   schema.field("depth", depth, "Its 3 x 3 layers").between(1, 8);
   schema.field("weight", weight, "Weight of the mask loss beside the class loss").at_least(0);
@@ -16,9 +16,12 @@ MaskHead::MaskHead(const Scope& scope, const MaskOptions& options, int64_t input
   for (int i = 0; i < options.depth; ++i)
     tower_.push_back(
         biased_conv(scope / "tower" / i, {i == 0 ? inputs : width, width, 3}, Activation::relu));
-  quarters_ = plain_conv(scope / "quarters", {width, 4 * width}, {}, /*gain=*/2);
-  quarters_.bias = (scope / "quarters").constant("bias", width, 0, Role::offset);
-  quarters_.activation = Activation::relu;
+  if (options.doubles) {
+    ConvLayer& layer =
+        quarters_.emplace(plain_conv(scope / "quarters", {width, 4 * width}, {}, /*gain=*/2));
+    layer.bias = (scope / "quarters").constant("bias", width, 0, Role::offset);
+    layer.activation = Activation::relu;
+  }
   const Scope last = (scope / "class").by_class();
   class_weights_ = last.weight({classes, width}, /*gain=*/0.1);
   class_biases_ = last.constant("bias", classes, 0, Role::offset);
@@ -28,16 +31,18 @@ at::Tensor MaskHead::operator()(const at::Tensor& crops, const at::Tensor& label
                                 bool training) const {
   const int64_t side = crops.size(2);
   Chain layers = tower_;
-  layers.emplace_back(quarters_).bias = quarters_.bias.repeat({4});
-  const at::Tensor features = run(layers, crops, training)
-                                  .permute({0, 2, 3, 1})
-                                  .reshape({-1, 4 * side * side, class_weights_.size(1)})
-                                  .to(class_weights_.scalar_type());
+  if (quarters_) layers.emplace_back(*quarters_).bias = quarters_->bias.repeat({4});
+  const int64_t parts = quarters_ ? 2 : 1;
+  const at::Tensor features =
+      run(layers, crops, training)
+          .permute({0, 2, 3, 1})
+          .reshape({-1, parts * parts * side * side, class_weights_.size(1)})
+          .to(class_weights_.scalar_type());
   const at::Tensor logits = at::bmm(features, class_weights_.index_select(0, labels).unsqueeze(2)) +
                             class_biases_.index_select(0, labels).reshape({-1, 1, 1});
-  return logits.reshape({-1, side, side, 2, 2})
+  return logits.reshape({-1, side, side, parts, parts})
       .permute({0, 1, 3, 2, 4})
-      .reshape({-1, 2 * side, 2 * side});
+      .reshape({-1, parts * side, parts * side});
 }
 
 }  // namespace boxwright

@@ -39,18 +39,27 @@ void ProposerOptions::describe(Schema& schema) {
       .multiple_of(8)
       .between(8, 2048);
   schema.group("anchors", anchors);
+  schema.choice(
+      "border", border, {"keep", "clip", "drop"},
+      "Anchors over the input's edge stay, are cut, or are dropped in training and cut otherwise");
   schema.group("coder", coder);
   schema.field("match_iou", matching.positive, "Overlap from which an anchor learns an object")
       .between(0, 1);
   schema.field("background_iou", matching.negative, "Overlap below which it learns the background")
       .between(0, 1);
   sampling.describe(schema);
+  schema.field("class_weight", class_weight, "Weight of the loss of objectness").at_least(0);
   box.describe(schema);
-  schema.field("candidates", candidates, "Each map's best boxes, which go into NMS")
+  schema
+      .field("candidates", candidates,
+             "Each map's best boxes, which go into NMS; auto is the count, or at least 1,000")
       .between(1, 100000);
   schema.field("nms_iou", max_iou, "Overlap above which the weaker of two is dropped")
       .between(0, 1);
-  schema.field("count", count, "Boxes that go on to the second stage").between(1, 100000);
+  schema
+      .field("count", count,
+             "Boxes that go on to the second stage; auto is three times model.max_detections")
+      .between(1, 100000);
   schema.field("training_candidates", training_candidates, "The candidates in training")
       .between(1, 100000);
   schema.field("training_count", training_count, "The count in training").between(1, 100000);
@@ -72,12 +81,24 @@ Proposer::Proposer(const Scope& scope, const ProposerOptions& options, int first
         "model.proposals.anchors.reduce_first.");
 }
 
+at::Tensor Proposer::anchors(const Batch& batch, const Maps& maps, bool training) const {
+  using Border = ProposerOptions::Border;
+  at::Tensor all = anchors_.boxes(batch.size(), maps);
+  if (options_.border == Border::keep) return all;
+  const at::Tensor cut = clipped(all, Batch{batch.images}.limits()[0]);
+  return training && options_.border == Border::drop ? cut * (cut == all).all(1, /*keepdim=*/true)
+                                                     : cut;
+}
+
 ops::LabelledBoxes Proposer::propose(const Maps& maps, const at::Tensor& anchors,
-                                     const at::Tensor& limits, bool training) const {
+                                     const at::Tensor& limits, int64_t max_detections,
+                                     bool training) const {
   constexpr double kLeastSide = 1e-3;
   const c10::NoGradGuard no_gradients;
+  const int wanted = options_.count.value_or(static_cast<int>(3 * max_detections));
   const int64_t rows =
-      std::min<int64_t>(training ? options_.training_candidates : options_.candidates,
+      std::min<int64_t>(training ? options_.training_candidates
+                                 : options_.candidates.value_or(std::max(wanted, 1000)),
                         maps[0].size(2) * maps[0].size(3) * per_cell_);
   // Boxes suppress only those of their own map, so each map counts as a class.
   std::vector<at::Tensor> boxes;
@@ -85,7 +106,11 @@ ops::LabelledBoxes Proposer::propose(const Maps& maps, const at::Tensor& anchors
   for (int64_t first = 0; const at::Tensor& map : maps) {
     const at::Tensor answers = answers_({hidden_}, map, /*training=*/false);
     const int64_t count = answers.size(1);
-    const auto [logits, best] = answers.slice(2, 4, kValues).flatten(1).topk(std::min(rows, count));
+    // Flat parts of an image give equal logits, which topk would leave in any order.
+    const auto [sorted, order] =
+        answers.slice(2, 4, kValues).flatten(1).sort(/*stable=*/true, 1, /*descending=*/true);
+    const at::Tensor logits = sorted.slice(1, 0, std::min(rows, count));
+    const at::Tensor best = order.slice(1, 0, std::min(rows, count));
     const at::Tensor starts = anchors.narrow(0, first, count)
                                   .index_select(0, best.flatten())
                                   .reshape({-1, best.size(1), 4});
@@ -96,8 +121,8 @@ ops::LabelledBoxes Proposer::propose(const Maps& maps, const at::Tensor& anchors
         with_rows(unless_thinner(logits.sigmoid(), found, kLeastSide), rows).unsqueeze(2));
     first += count;
   }
-  const int64_t limit = std::min<int64_t>(training ? options_.training_count : options_.count,
-                                          rows * std::ssize(maps));
+  const int64_t limit =
+      std::min<int64_t>(training ? options_.training_count : wanted, rows * std::ssize(maps));
   return ops::nms(at::cat(boxes, 2), at::cat(scores, 2), {options_.max_iou, 0, limit}).objects;
 }
 
@@ -105,7 +130,8 @@ NamedTensors Proposer::answer_sample(const Maps& maps, const at::Tensor& anchors
                                      const Batch& batch) const {
   const Targets& targets = batch.targets;
   const auto [rows, matches] = options_.sampling(
-      ops::match_anchors(anchors, targets.objects, targets.ignored.boxes, options_.matching),
+      ops::match_anchors(anchors, targets.objects, targets.ignored.boxes, options_.matching)
+          .masked_fill_(sides_of(anchors).amin(1) <= 0, ops::kIgnored),
       batch.seeds);
   at::Tensor pixels;
   for (at::Tensor cells = rows.floor_divide(per_cell_); const at::Tensor& map : maps) {
@@ -132,13 +158,9 @@ NamedTensors Proposer::loss(const NamedTensors& outputs, const Targets& targets)
       matched_box_losses(options_.box, options_.coder, answers.slice(2, 0, 4),
                          outputs.at("anchors.boxes"), matches, targets.objects.boxes);
   return {{"proposal_class",
-           mean_over_sample(-at::log_sigmoid(at::where(matches >= 0, logits, -logits)), matches)},
+           mean_over_sample(-at::log_sigmoid(at::where(matches >= 0, logits, -logits)), matches) *
+               options_.class_weight},
           {"proposal_box", mean_over_sample(of_boxes, matches)}};
-}
-
-at::Tensor unless_thinner(const at::Tensor& scores, const at::Tensor& boxes, double least_side) {
-  const at::Tensor is_wide = sides_of(boxes) >= least_side;
-  return scores * is_wide.select(-1, 0) * is_wide.select(-1, 1);
 }
 
 }  // namespace boxwright

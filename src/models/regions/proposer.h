@@ -7,15 +7,19 @@
 namespace boxwright {
 
 struct ProposerOptions {
+  enum class Border : uint8_t { keep, clip, drop };
+
   int width = 256;
   AnchorOptions anchors;
+  Border border = Border::keep;
   BoxCoder coder;
   ops::Thresholds matching{0.7, 0.3, ops::Thresholds::Rescue::keep};
   Sampling sampling;
+  double class_weight = 1;
   BoxLoss box = kRegionBoxLoss;
   double max_iou = 0.7;
-  int candidates = 1000;
-  int count = 1000;
+  std::optional<int> candidates;
+  std::optional<int> count;
   int training_candidates = 2000;
   int training_count = 2000;
 
@@ -29,10 +33,11 @@ class Proposer {
   Proposer(const Scope& scope, const ProposerOptions& options, int first_level,
            const Channels& channels);
 
-  at::Tensor anchors(Size input, const Maps& maps) const { return anchors_.boxes(input, maps); }
+  // Those that are dropped are empty.
+  at::Tensor anchors(const Batch& batch, const Maps& maps, bool training) const;
   // Boxes without gradients, within the limits.
   ops::LabelledBoxes propose(const Maps& maps, const at::Tensor& anchors, const at::Tensor& limits,
-                             bool training) const;
+                             int64_t max_detections, bool training) const;
   // What `loss` needs. Only a sample of the anchors has a loss, so only their cells run with
   // gradients, which spares a backward pass over whole maps.
   NamedTensors answer_sample(const Maps& maps, const at::Tensor& anchors, const Batch& batch) const;
@@ -45,8 +50,5 @@ class Proposer {
   ConvLayer hidden_;
   Answers answers_;  // A code, and then a logit.
 };
-
-// Scores [...], but 0 for boxes [..., 4] that have a shorter side.
-at::Tensor unless_thinner(const at::Tensor& scores, const at::Tensor& boxes, double least_side);
 
 }  // namespace boxwright

@@ -24,6 +24,7 @@ Kernel choose_kernel(const DeferredMap& input, const ConvLayer& layer, bool inpu
   if (!layer.weight.defined()) return Kernel::none;
   const int64_t channels = input.raw.size(1);
   const int64_t size = layer.weight.size(2);
+  if (size != layer.weight.size(3)) return Kernel::library;
   if (layer.groups > 1) {
     const bool fits = layer.groups == channels && layer.weight.size(0) == channels &&
                       (size == 3 || size == 5) && layer.stride <= 2;
@@ -50,8 +51,7 @@ at::Tensor empty_output(const at::Tensor& input, const ConvLayer& layer) {
 at::Tensor library_forward(const at::Tensor& input, const ConvLayer& layer) {
   const PaddedMap padded(input, layer);
   return channels_last(at::conv2d(padded.map, layer.weight.to(input.scalar_type()), {},
-                                  {layer.stride, layer.stride}, {padded.rest, padded.rest}, {1, 1},
-                                  layer.groups));
+                                  {layer.stride, layer.stride}, padded.rest, {1, 1}, layer.groups));
 }
 
 ConvGradients library_backward(const at::Tensor& input, const ConvLayer& layer,
@@ -59,8 +59,8 @@ ConvGradients library_backward(const at::Tensor& input, const ConvLayer& layer,
   const PaddedMap padded(input, layer);
   const auto [of_padded, of_weight, of_bias] = at::convolution_backward(
       output_gradient, padded.map, layer.weight.to(input.scalar_type()), std::nullopt,
-      {layer.stride, layer.stride}, {padded.rest, padded.rest}, {1, 1}, /*transposed=*/false,
-      {0, 0}, layer.groups, {input_needs_gradient, true, false});
+      {layer.stride, layer.stride}, padded.rest, {1, 1}, /*transposed=*/false, {0, 0}, layer.groups,
+      {input_needs_gradient, true, false});
   if (!input_needs_gradient) return {of_weight.to(at::kFloat), {}};
   return {
       of_weight.to(at::kFloat),

@@ -53,6 +53,7 @@ void suppress(std::span<const Corners> boxes, std::span<const float> scores, int
     heap.pop_back();
     const Corners& box = boxes[entry / scores_per_box];
     std::vector<Corners>& rivals = kept_by_class[entry % classes];
+    if (rule.class_limit > 0 && std::ssize(rivals) == rule.class_limit) continue;
     const float lowered = score_beside(std::span(rivals).subspan(rivals_met), box, score, rule);
     if (lowered <= static_cast<float>(rule.min_score)) continue;
     if (lowered < score) {
@@ -63,6 +64,7 @@ void suppress(std::span<const Corners> boxes, std::span<const float> scores, int
     rivals.push_back(box);
     of_image<Corners>(kept.objects.boxes, image)[count] = box;
     of_image<int64_t>(kept.objects.labels, image)[count] = entry % classes;
+    of_image<int64_t>(kept.rows, image)[count] = entry / classes;
     of_image<float>(kept.scores, image)[count++] = score;
   }
 }
@@ -75,7 +77,8 @@ Kept nms(const at::Tensor& boxes, const at::Tensor& scores, const Suppression& r
   const at::Tensor dense_scores = scores.to(at::kFloat).contiguous();
   Kept kept{{at::zeros({batch, rule.limit, 4}), at::zeros({batch, rule.limit}, at::kLong),
              at::zeros({batch}, at::kLong)},
-            at::zeros({batch, rule.limit})};
+            at::zeros({batch, rule.limit}),
+            at::zeros({batch, rule.limit}, at::kLong)};
   at::parallel_for(0, batch, 1, [&](int64_t begin, int64_t end) {
     for (int64_t image = begin; image < end; ++image) {
       suppress(of_image<Corners>(dense_boxes, image), of_image<float>(dense_scores, image),
