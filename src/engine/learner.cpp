@@ -2,6 +2,8 @@
 
 #include <c10/core/GradMode.h>
 
+#include "ops/dispatch.h"
+
 namespace boxwright {
 
 Learner::Learner(const Network& network, const OptimizerOptions& options, at::ScalarType precision)
@@ -15,6 +17,8 @@ Learner::Result Learner::step(std::span<const Batch> parts, double lr, Laps& lap
   const Model& model = *network_.model;
   const double share = 1 / static_cast<double>(parts.size());
   const at::Tensor earlier_statistics = at::cat(statistics_);
+  // At a momentum of 0.003, the first statistics would still spoil evaluations after 1,000 steps.
+  const ops::LeastMomentumScope early(10 / (optimizer_.steps_taken() + 100));
   Result result;
   for (const Batch& part : parts) {
     const NamedTensors outputs = model.forward(part, {true, precision_});

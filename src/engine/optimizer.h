@@ -44,6 +44,7 @@ class Optimizer {
   bool step(double lr, double loss_scale = 1);
   void clear_gradients();
 
+  double steps_taken() const { return steps_taken_.item<double>(); }
   const Parameters& state() const { return state_; }
 
  private:

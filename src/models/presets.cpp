@@ -76,7 +76,9 @@ void ModelOptions::describe(Schema& schema) {
   }
   schema.choice("padding", layers.padding, {"symmetric", "same"},
                 "How layers with a stride pad: as in PyTorch, or as in TensorFlow");
-  schema.field("norm_momentum", layers.norm_momentum, "A batch's share in the running statistics")
+  schema
+      .field("norm_momentum", layers.norm_momentum,
+             "A batch's share in the running statistics; unless 0, at least 10 / (step + 100)")
       .between(0, 1);
   schema.group("backbone", backbone);
   family_->describe(schema);

@@ -24,6 +24,7 @@ namespace {
 using at::Tensor;
 
 thread_local bool reference_is_forced = false;
+thread_local double least_momentum = 0;
 
 template <class Layer>
 auto tensors_of(Layer& layer) {
@@ -138,6 +139,10 @@ ReferenceScope::ReferenceScope() : was_active_(std::exchange(reference_is_forced
 
 ReferenceScope::~ReferenceScope() { reference_is_forced = was_active_; }
 
+LeastMomentumScope::LeastMomentumScope(double momentum)
+    : earlier_(std::exchange(least_momentum, momentum)) {}
+LeastMomentumScope::~LeastMomentumScope() { least_momentum = earlier_; }
+
 bool has_fast_bf16() { return simd::has_native_bf16(); }
 
 Tensor conv_chain(const Tensor& input, std::span<const ConvLayer> layers, bool training,
@@ -154,7 +159,8 @@ Tensor conv_chain(const Tensor& input, std::span<const ConvLayer> layers, bool t
                    {layer.stride, static_cast<int64_t>(layer.padding), layer.groups,
                     static_cast<int64_t>(layer.activation), layer.has_frozen_statistics ? 1 : 0,
                     layer.excitation.is_hard ? 1 : 0});
-    norms.insert(norms.end(), {layer.epsilon, layer.momentum});
+    norms.insert(norms.end(), {layer.epsilon,
+                               layer.momentum > 0 ? std::max(layer.momentum, least_momentum) : 0});
   }
   return op.call(input, tensors, numbers, norms, training,
                  residual.defined() ? std::optional(residual) : std::nullopt);

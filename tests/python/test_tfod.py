@@ -2,7 +2,9 @@
 
 import json
 import math
+import os
 import shutil
+import subprocess
 
 import numpy as np
 import onnxruntime
@@ -11,7 +13,7 @@ import torch
 import yaml
 from PIL import Image
 from safetensors.torch import load_file
-from support import boxwright, figures, predict, read_events, refusal, write
+from support import ROOT, boxwright, figures, predict, read_events, refusal, write
 from tfod_bundle import write_checkpoint
 
 LAYERS = """conv_hyperparams {
@@ -35,7 +37,7 @@ PIPELINE = f"""model {{ ssd {{
     localization_loss {{ weighted_smooth_l1 {{}} }}
   }}
   post_processing {{
-    batch_non_max_suppression {{ iou_threshold: 0.6 max_detections_per_class: 4 max_total_detections: 10 }}
+    batch_non_max_suppression {{ max_detections_per_class: 4 max_total_detections: 10 }}
     score_converter: SIGMOID
   }}
 }} }}
@@ -246,6 +248,26 @@ def test_the_exporters_flags(config, run, shapes, tmp_path, kind, dtype):
 )
 def test_other_inputs_are_refused_by_name(run, tmp_path, flag):
     assert flag.split("=")[0] in refusal("export", run, f"--output_directory={tmp_path}", flag)
+
+
+@pytest.mark.skipif("BOXWRIGHT_ONNX2TF_PYTHON" not in os.environ, reason="it needs onnx2tf")
+def test_a_saved_model_gives_the_exports_answers(detector, exported, shapes, tmp_path):
+    python = os.environ["BOXWRIGHT_ONNX2TF_PYTHON"]
+    boxwright("export", detector, "--raw", "--out", tmp_path / "raw.onnx")
+    subprocess.run(
+        [python, ROOT / "tools/saved_model.py", "raw.onnx", "saved"], cwd=tmp_path, check=True
+    )
+    pixels = np.asarray(Image.open(min(shapes.rglob("*.jpg"))).resize((211, 150)))[None]
+    np.save(tmp_path / "in.npy", pixels)
+    code = """import numpy as np, tensorflow as tf
+np.savez("out.npz", **tf.saved_model.load("saved")(np.load("in.npy")))"""
+    subprocess.run([python, "-c", code], cwd=tmp_path, check=True)
+    names = ["detection_boxes", "detection_scores", "detection_classes"]
+    expected = onnxruntime.InferenceSession(exported).run(names, {"input_tensor": pixels})
+    for name, values in zip(names, expected, strict=True):
+        np.testing.assert_allclose(
+            np.load(tmp_path / "out.npz")[name][0, :5], values[0, :5], atol=2e-3
+        )
 
 
 def keras_layers(weights):
