@@ -14,6 +14,9 @@ namespace boxwright::cli {
 
 enum ExitStatus : uint8_t { kSuccess = 0, kFailure = 1, kBadInput = 2 };
 
+// Whether it is key.path=value, and no path.
+bool is_override(const std::string& argument);
+
 // Options from a config file, flags and key.path=value arguments, in rising precedence.
 struct OptionArguments {
   std::optional<std::string> config;
@@ -103,7 +106,7 @@ struct GenerateArguments {
 };
 
 ExitStatus train(const TrainArguments& arguments);
-ExitStatus eval(const EvalArguments& arguments);
+ExitStatus eval(const EvalArguments& given);
 ExitStatus predict(const PredictArguments& arguments);
 ExitStatus export_model(const ExportArguments& arguments);
 ExitStatus bench(const BenchArguments& arguments);

@@ -28,7 +28,7 @@ void write_pipeline(const ConfigArguments& arguments, const fs::path& file) {
   if (!arguments.options.has_pipeline())
     throw InputError("--out writes a pipeline.config. Give one as --config, or redirect the YAML.");
   const tfod::Project project = arguments.options.project();
-  project.require_fields_only();
+  project.require_fit_to_write();
   refuse_existing(file, arguments.overwrite);
   write_atomically(file, project.text());
   note("Wrote {}", file);

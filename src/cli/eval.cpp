@@ -110,7 +110,7 @@ class Examiner {
     match_classes(images, dataset_.task, dataset_.classes, info.classes);
     const std::vector<Prediction> predictions = predict_all(predictor, images, threads_);
     Evaluation evaluation = evaluate(info, images, predictions);
-    if (arguments_.iou_type == "segm") return masks_alone(evaluation.mask.value(), arguments_);
+    if (arguments_.iou_type == "segm") return masks_alone(evaluation.decisive(), arguments_);
     if (arguments_.voc) add_voc_figures(images, predictions, evaluation);
     return evaluation;
   }
@@ -204,7 +204,10 @@ void score_models(const EvalArguments& arguments, const Runtime& runtime) {
 
 }  // namespace
 
-ExitStatus eval(const EvalArguments& arguments) {
+ExitStatus eval(const EvalArguments& given) {
+  EvalArguments arguments = given;
+  std::ranges::copy_if(given.paths, std::back_inserter(arguments.options.overrides), is_override);
+  std::erase_if(arguments.paths, is_override);
   const Runtime runtime = start_runtime(arguments.options.flags);
   if (arguments.iou_type == "segm" && arguments.voc)
     throw InputError("--voc scores boxes, and --iou-type segm masks. Leave one out.");

@@ -14,6 +14,10 @@ Settings typed_in(const OptionArguments& arguments) {
 
 }  // namespace
 
+bool is_override(const std::string& argument) {
+  return argument.find('=') != std::string::npos && !fs::exists(argument);
+}
+
 bool OptionArguments::has_pipeline() const {
   const bool has_one = config && (names_pipeline || tfod::is_pipeline(*config));
   if (!has_one && !config_override.empty())
@@ -22,7 +26,7 @@ bool OptionArguments::has_pipeline() const {
 }
 
 tfod::Project OptionArguments::project() const {
-  return {config.value(), config_override, typed_in(*this)};
+  return {config.value_or(""), config_override, typed_in(*this)};
 }
 
 Settings OptionArguments::settings() const {
@@ -37,9 +41,7 @@ Settings OptionArguments::settings() const {
 }
 
 void OptionArguments::take_data_paths() {
-  const auto paths = std::ranges::stable_partition(overrides, [](const std::string& argument) {
-    return argument.find('=') != std::string::npos && !fs::exists(argument);
-  });
+  const auto paths = std::ranges::stable_partition(overrides, is_override);
   if (!paths.empty()) flags.push_back({"data.path", join_lines(paths), "DATA"});
   overrides.erase(paths.begin(), paths.end());
 }

@@ -36,7 +36,8 @@ std::optional<tfod::Project> project_to_train(const OptionArguments& options, co
   if (!options.has_pipeline()) return std::nullopt;
   tfod::Project project = options.project();
   // As in the API, the folder's own checkpoint counts over the one that the config names.
-  if (const auto checkpoint = find_tensorflow_checkpoint(run)) {
+  if (const auto checkpoint = find_tensorflow_checkpoint(run);
+      checkpoint && !project.has_typed_start()) {
     note("{} holds a run of TensorFlow's. Its weights are the start; steps count from 0.", run);
     project.start_from(*checkpoint);
   }
@@ -134,11 +135,12 @@ void load_weights(const std::optional<TrainedModel>& start, TensorFlowPart part,
     load_tensorflow_checkpoint(*checkpoint, part, info.options, info.classes, parameters);
   } else if (part != TensorFlowPart::none && !start) {
     throw InputError(
-        "train.load is for a TensorFlow checkpoint, and {} is none. Check the path, or set "
+        "train.load is for a TensorFlow checkpoint or a run, and {} is neither. Check the path, or "
+        "set "
         "train.load=none.",
         info.options.weights);
   } else if (start) {
-    start_from(*start, info, parameters);
+    start_from(*start, info, part_of(parameters, part));
   } else {
     load_starting_weights(info.options, parameters);
   }

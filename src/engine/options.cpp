@@ -49,7 +49,7 @@ void TrainOptions::describe(Schema& schema) {
                "Other starting values, each as `normal`, `truncated`, `uniform` or `constant`, "
                "with of= and value=");
   schema.choice("load", load, {"none", "backbone", "features", "all"},
-                "How much is taken from weights that are a TensorFlow checkpoint");
+                "How much is taken from a TensorFlow checkpoint, which needs this, or from a run");
   schema.field("ema", ema, "Highest decay of the average of the weights; 0 for no averaging")
       .between(0, 1);
   schema.field("seed", seed, "Decides the starting weights, the order and the augmentation")

@@ -117,7 +117,8 @@ void start_from(const TrainedModel& start, const ModelInfo& info, const Paramete
   const RowPairs rows = match_rows(start.info.classes, info.classes);
   const Parameters& given = start.network.parameters;
   std::vector<std::string> left;
-  bool has_class_outputs = true;
+  bool has_class_outputs = std::ranges::any_of(
+      parameters, [](const Parameter& one) { return one.class_rows.groups > 0; });
   for (const Parameter& parameter : parameters) {
     const auto found = std::ranges::find(given, parameter.name, &Parameter::name);
     if (found != given.end() &&

@@ -1,11 +1,13 @@
 #include "tfod/project.h"
 
 #include "core/error.h"
+#include "core/hash.h"
 #include "core/log.h"
 #include "core/text.h"
 #include "data/classes.h"
 #include "data/formats/label_map.h"
 #include "engine/plan.h"
+#include "engine/run_folder.h"
 #include "engine/starting_model.h"
 #include "tfod/edits.h"
 #include "tfod/translation.h"
@@ -16,9 +18,9 @@
 namespace boxwright::tfod {
 namespace {
 
-constexpr std::string_view kHeading = "# As Boxwright ran it.\n";
 constexpr const char* kOtherFileName = "as_run.pipeline.config";
 constexpr const char* kCheckpoint = "train_config.fine_tune_checkpoint";
+constexpr const char* kCheckpointType = "train_config.fine_tune_checkpoint_type";
 constexpr const char* kLabelMap = "train_input_reader.label_map_path";
 
 struct PathField {
@@ -63,7 +65,29 @@ bool suits_tensorflows_layout(const std::string& weights) {
   return model && model->info.options.backbone.pixels == BackboneOptions::Pixels::given;
 }
 
-bool is_ours(const fs::path& file) { return read_file(file, kHeading.size()) == kHeading; }
+// The checksum tells a file that we may replace from one that somebody has edited since.
+std::string with_heading(std::string_view body) {
+  return std::format("# As Boxwright ran it, {:016x}\n{}", hash_bytes(body), body);
+}
+
+bool has_heading(const std::string& text) {
+  return text == with_heading(std::string_view(text).substr(text.find('\n') + 1));
+}
+
+bool is_ours(const fs::path& file) { return has_heading(read_file(file)); }
+
+// A run's own options, with what differs between two translations.
+Settings with_changes(Settings own, const Settings& before, const Settings& after) {
+  for (const Setting& one : before) {
+    if (find_setting(after, one.key) == nullptr)
+      std::erase_if(own, [&](const Setting& other) { return other.key == one.key; });
+  }
+  std::ranges::copy_if(after, std::back_inserter(own), [&](const Setting& one) {
+    const Setting* earlier = find_setting(before, one.key);
+    return earlier == nullptr || earlier->value != one.value;
+  });
+  return own;
+}
 
 }  // namespace
 
@@ -77,14 +101,29 @@ Project::Project(const fs::path& file, const std::string& override_text, const S
   for (Setting setting : given) {
     if (setting.key == "model.name")
       throw InputError("{}: {} describes the model. Leave one of them out.", setting.origin, file);
-    if (setting.key == "model.weights")
+    if (setting.key == "model.weights") {
       setting = {kCheckpoint, lowercase(setting.value) == "none" ? "" : setting.value,
                  setting.origin};
+      // The config's type was meant for another file.
+      if (fs::exists(setting.value) && !tensorflow_checkpoint_at(setting.value))
+        pipeline_.set({kCheckpointType, "full", setting.origin});
+    }
     if (!edit(pipeline_, setting)) others_.push_back(setting);
   }
 }
 
+bool Project::is_typed(const Node& node, std::string_view name) const {
+  const std::string origin = node.origin(name);
+  return origin != pipeline_.file && !origin.starts_with(pipeline_.file.string() + ':');
+}
+
+bool Project::has_typed_start() const {
+  return is_typed(pipeline_.root()["train_config"], "fine_tune_checkpoint");
+}
+
 void Project::resolve_paths() {
+  const bool needs_ids = pipeline_.root().text(kCheckpointType) == "full" &&
+                         tensorflow_checkpoint_at(pipeline_.root().text(kCheckpoint));
   Settings changes;
   for (const auto& [node, name, key] : paths_in(pipeline_.root())) {
     std::vector<std::string> paths = lines_of(node.text(name));
@@ -92,15 +131,20 @@ void Project::resolve_paths() {
       const fs::path found = is_there(path) ? fs::path(path) : pipeline_.file.parent_path() / path;
       if (is_there(found) && !is_on_hub(path)) path = fs::absolute(found).lexically_normal();
     }
-    if (!paths.empty())
-      changes.push_back({node.path() + '.' + name, join_lines(paths), node.origin(name)});
+    if (paths.empty()) continue;
+    // Other data replaces the config's records, and a label map that is only a placeholder.
+    const std::string_view field = name;
+    if (has_own_data() && !is_typed(node, name) &&
+        (field == "input_path" || (field == "label_map_path" && !needs_ids && !is_there(paths[0]))))
+      paths.clear();
+    changes.push_back({node.path() + '.' + name, join_lines(paths), node.origin(name)});
   }
   for (const Setting& change : changes) pipeline_.set(change);
 }
 
 void Project::start_from(const fs::path& checkpoint) {
   pipeline_.set({kCheckpoint, checkpoint, checkpoint});
-  pipeline_.set({"train_config.fine_tune_checkpoint_type", "full", checkpoint});
+  pipeline_.set({kCheckpointType, "full", checkpoint});
 }
 
 Settings Project::settings() const {
@@ -115,12 +159,8 @@ Settings Project::settings() const {
   translate_augmentation(out);
   translate_training(out);
   pipeline_.refuse_unread();
-  if (has_own_data()) {
-    std::erase_if(out.settings, [](const Setting& one) {
-      return one.key == "data.val" || one.key == "data.splits" ||
-             (one.key == "data.label_map" && !is_there(one.value));
-    });
-  }
+  if (has_own_data())
+    std::erase_if(out.settings, [](const Setting& one) { return one.key == "data.splits"; });
   std::ranges::copy(others_, std::back_inserter(out.settings));
   return out.settings;
 }
@@ -133,11 +173,14 @@ std::string Project::text() const {
   return comment + pipeline_.text();
 }
 
-void Project::require_fields_only() const {
-  if (others_.empty()) return;
-  throw InputError(
-      "{}: {} is not a field or a short key of a pipeline.config. docs/tfod.md lists those.",
-      others_[0].origin, others_[0].key);
+void Project::require_fit_to_write() const {
+  if (!others_.empty()) {
+    throw InputError(
+        "{}: {} is not a field or a short key of a pipeline.config. docs/tfod.md lists those.",
+        others_[0].origin, others_[0].key);
+  }
+  std::ignore = RunOptions(settings(), Task::detection);
+  classes();
 }
 
 void Project::require_files(Use use) const {
@@ -148,8 +191,8 @@ void Project::require_files(Use use) const {
   for (const auto& [node, name, key] : paths_in(root)) {
     const bool is_of_weights = node.path() == "train_config";
     const bool is_of_training = node.path() == "train_input_reader.tf_record_input_reader";
-    const bool is_replaced = has_own_data() || (key == std::string_view("eval_input_path") &&
-                                                find_setting(others_, "data.val") != nullptr);
+    const bool is_replaced =
+        key == std::string_view("eval_input_path") && find_setting(others_, "data.val") != nullptr;
     if (is_of_weights ? use != Use::training
                       : is_replaced || (is_of_training && use == Use::evaluating))
       continue;
@@ -188,34 +231,62 @@ std::vector<Class> Project::classes() const {
 
 TrainedModel Project::load(const fs::path& weights) const {
   const std::optional<fs::path> checkpoint = tensorflow_checkpoint_at(weights);
-  const std::optional<TrainedModel> run =
-      checkpoint ? std::nullopt : std::optional(load_model(weights));
   Project same = *this;
   same.start_from(checkpoint.value_or(weights));
+  if (!checkpoint) return same.load_run(weights);
   RunOptions options(same.settings(), Task::detection);
-  ModelInfo info = run ? run->info : ModelInfo{options.model, classes()};
+  ModelInfo info{options.model, classes(), make_canvas(options.input, Task::detection, {})};
+  Network network(info.options, info.classes.size(), /*seed=*/0);
+  if (!fs::is_regular_file(pipeline_.root().text(kLabelMap)))
+    note("The label map of {} is not there, so the classes are {}.", pipeline_.file,
+         join(names_of(info.classes), 3));
+  load_tensorflow_checkpoint(*checkpoint, TensorFlowPart::all, info.options, info.classes,
+                             network.parameters);
+  return {std::move(info), std::move(network)};
+}
+
+TrainedModel Project::load_run(const fs::path& weights) const {
+  const TrainedModel run = load_model(weights);
+  require_same_ids(run.info.classes);
+  Settings wanted = settings();
+  // Options that the run was given beside its config still hold.
+  const fs::path folder = fs::is_directory(weights) ? weights : weights.parent_path();
+  if (const auto as_run = find_as_run(folder); as_run && fs::exists(folder / kConfigFileName)) {
+    Project earlier(*as_run, "", {});
+    earlier.start_from(weights);
+    wanted = with_changes(read_settings(folder / kConfigFileName), earlier.settings(), wanted);
+  }
+  RunOptions options(wanted, Task::detection);
+  ModelInfo info = run.info;
   info.options = options.model;
   info.canvas = make_canvas(options.input, Task::detection, {});
+  if (const Size size = run.info.canvas.size; size != info.canvas.size)
+    note("{} was trained at {} x {}, and the config gives another size.", weights, size.width,
+         size.height);
   Network network(info.options, info.classes.size(), /*seed=*/0);
-  if (run) {
-    TensorFile contents;
-    for (const Parameter& one : run->network.parameters) contents.tensors[one.name] = one.tensor;
-    if (const auto problems = copy_tensors(contents, network.parameters); !problems.empty())
-      throw InputError("{} was not trained with {}: {}. Leave the config out.", weights,
-                       pipeline_.file, join(problems, 2));
-  } else {
-    if (!fs::is_regular_file(pipeline_.root().text(kLabelMap)))
-      note("The label map of {} is not there, so the classes are {}.", pipeline_.file,
-           join(names_of(info.classes), 3));
-    load_tensorflow_checkpoint(checkpoint.value(), TensorFlowPart::all, info.options, info.classes,
-                               network.parameters);
-  }
+  TensorFile contents;
+  for (const Parameter& one : run.network.parameters) contents.tensors[one.name] = one.tensor;
+  if (const auto problems = copy_tensors(contents, network.parameters); !problems.empty())
+    throw InputError("{} was not trained with {}: {}. Leave the config out.", weights,
+                     pipeline_.file, join(problems, 2));
   return {std::move(info), std::move(network)};
+}
+
+void Project::require_same_ids(std::span<const Class> trained) const {
+  const std::string file = pipeline_.root().text(kLabelMap);
+  if (!fs::is_regular_file(file)) return;
+  for (const Class& item : read_label_map(file)) {
+    const auto found = std::ranges::find(trained, item.name, &Class::name);
+    if (found != trained.end() && found->id != item.id)
+      throw InputError(
+          "'{}' is {} in {}, and {} in the model. Give the label map that it was trained with.",
+          item.name, item.id, file, found->id);
+  }
 }
 
 void save_as_run(const std::string& text, const fs::path& folder) {
   const fs::path usual = folder / kPipelineFileName;
-  const std::string body = text.starts_with(kHeading) ? text : std::string(kHeading) + text;
+  const std::string body = has_heading(text) ? text : with_heading(text);
   write_atomically(fs::exists(usual) && !is_ours(usual) ? folder / kOtherFileName : usual, body);
 }
 

@@ -15,8 +15,11 @@ class Project {
   // `given` may mix the API's keys, which edit the pipeline, with ordinary options.
   Project(const fs::path& file, const std::string& override_text, const Settings& given);
 
-  // Relative paths are tried from the working folder, and then from the config's.
+  // Relative paths are tried from the working folder, and then from the config's. Those that other
+  // data replaces are dropped.
   void resolve_paths();
+  // Whether the command line, and not the file, names the starting weights.
+  bool has_typed_start() const;
   // Starts from the whole of a checkpoint, whatever the config names.
   void start_from(const fs::path& checkpoint);
 
@@ -24,8 +27,8 @@ class Project {
   // A valid pipeline.config. Options that have no field in it are listed in a comment.
   std::string text() const;
 
-  // Throws if there are such options.
-  void require_fields_only() const;
+  // Throws if there are such options, or if it could not be run.
+  void require_fit_to_write() const;
 
   enum class Use : uint8_t { training, resuming, evaluating };
   // Throws, listing all that are missing, each with the key that overrides it.
@@ -35,7 +38,10 @@ class Project {
 
  private:
   bool has_own_data() const { return find_setting(others_, "data.path") != nullptr; }
+  bool is_typed(const Node& node, std::string_view name) const;
   std::vector<Class> classes() const;
+  TrainedModel load_run(const fs::path& weights) const;
+  void require_same_ids(std::span<const Class> trained) const;
 
   Pipeline pipeline_;
   Settings others_;

@@ -241,6 +241,15 @@ void arrange_outputs(const Parameters& parameters, std::span<const Class> classe
 
 }  // namespace
 
+Parameters part_of(Parameters parameters, TensorFlowPart part) {
+  if (part == TensorFlowPart::none || part == TensorFlowPart::all) return parameters;
+  std::erase_if(parameters, [&](const Parameter& one) {
+    return !one.name.starts_with("backbone.") &&
+           !(part == TensorFlowPart::features && one.name.starts_with("neck."));
+  });
+  return parameters;
+}
+
 std::string other_weights_for(const ModelOptions& options) {
   const std::string& name = options.preset().backbone->name;
   const auto usual =
@@ -272,11 +281,7 @@ void load_tensorflow_checkpoint(const fs::path& prefix, TensorFlowPart part,
   if (part == TensorFlowPart::all) importer.heads(root / "model/_box_predictor");
   arrange_outputs(parameters, classes, prefix, importer.contents);
 
-  Parameters wanted = parameters;
-  std::erase_if(wanted, [&](const Parameter& one) {
-    return part != TensorFlowPart::all && !one.name.starts_with("backbone.") &&
-           !(part == TensorFlowPart::features && one.name.starts_with("neck."));
-  });
+  const Parameters wanted = part_of(parameters, part);
   if (const auto problems = copy_tensors(importer.contents, wanted); !problems.empty()) {
     throw InputError(
         "{} does not fit {}: {}. Use the pipeline.config that came with it. Whole checkpoints of "

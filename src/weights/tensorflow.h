@@ -18,4 +18,7 @@ void load_tensorflow_checkpoint(const fs::path& prefix, TensorFlowPart part,
 // The flag that starts such a model from weights that can be had.
 std::string other_weights_for(const ModelOptions& options);
 
+// Those that such a part of a checkpoint sets.
+Parameters part_of(Parameters parameters, TensorFlowPart part);
+
 }  // namespace boxwright

@@ -115,6 +115,46 @@ def test_a_config_in_the_run_folder_is_not_replaced(config, tmp_path):
     assert "num_steps: 1\n" in (tmp_path / "as_run.pipeline.config").read_text()
 
 
+def test_a_saved_config_that_was_edited_is_not_replaced(run, tmp_path):
+    text = (run / "pipeline.config").read_text() + "# My note\n"
+    train(write(tmp_path / "pipeline.config", text), tmp_path, "--num_train_steps=1")
+    assert (tmp_path / "pipeline.config").read_text() == text
+
+
+def test_an_export_keeps_the_options_that_its_config_does_not_change(config, tmp_path):
+    train(config, tmp_path / "run", "--num_train_steps=1", "--size=192", "model.min_score=0.3")
+    flags = [f"--pipeline_config_path={config}", f"--output_directory={tmp_path}", "--raw"]
+    change = "model.ssd.post_processing.batch_non_max_suppression.iou_threshold=0.25"
+    boxwright("export", tmp_path / "run", change, *flags)
+    about = (
+        onnxruntime.InferenceSession(tmp_path / "model.onnx").get_modelmeta().custom_metadata_map
+    )
+    nms, canvas = json.loads(about["nms"]), json.loads(about["preprocessing"])
+    assert (canvas["width"], nms["min_score"], nms["max_iou"]) == (192, 0.3, 0.25)
+
+
+def test_eval_takes_overrides(config, run):
+    other = f"eval_input_path={config.parent}/data/test*"
+    assert figures(run, "--config", config, other) == figures(
+        run, config.parent / "data", "--split", "test"
+    )
+
+
+def test_a_label_map_that_is_missing_or_contradicts_the_model_is_refused(
+    config, run, shapes, tmp_path
+):
+    flags = ["--config", config, "--out", tmp_path / "out"]
+    assert "no typo.pbtxt" in refusal("train", shapes, *flags, "--label-map", "typo.pbtxt")
+    other = write(tmp_path / "map.pbtxt", "item { name: 'circle' id: 3 }")
+    assert "'circle' is 3" in refusal("export", run, *flags, f"label_map_path={other}")
+
+
+def test_typed_weights_count_over_the_folders_checkpoint(config, tmp_path):
+    write_checkpoint(tmp_path / "ckpt-1", {"other/kernel": torch.ones(3)})
+    assert "does not fit" in refusal("train", "--config", config, "--out", tmp_path)
+    train(config, tmp_path, "--num_train_steps=1", "--weights", "none")
+
+
 def test_continuous_evaluation_scores_each_checkpoint(config, run):
     watched = train(config, run, f"--checkpoint_dir={run}", "--eval_timeout=1")
     assert "AP" in watched.stdout

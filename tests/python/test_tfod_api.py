@@ -1,6 +1,7 @@
 """Beside the real API. BOXWRIGHT_TFOD_PYTHON names a Python that can import it."""
 
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -157,7 +158,7 @@ def test_part_of_a_checkpoint_starts_a_model_with_other_classes(project, shapes,
 
 def test_it_parses_every_config_that_we_write(tmp_path):
     originals = public_data("tfod").glob("*/*.config")
-    wanted = [file for file in originals if "kpts" not in file.name and "deepmac" not in file.name]
+    wanted = [file for file in originals if not re.search("kpts|deepmac|quantized", file.name)]
     for file in wanted:
         boxwright("config", "--config", file, "--out", tmp_path / file.name)
     code = """import sys
