@@ -2,12 +2,15 @@
 
 import argparse
 import json
+import shutil
 import tempfile
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import onnx
 import onnx2tf
+import onnxruntime
 import tensorflow as tf
 
 
@@ -44,6 +47,16 @@ def serving_function(network: Any, about: dict[str, str]) -> Any:
     return serve
 
 
+def check(network: Any, raw: str) -> None:
+    """onnx2tf has to guess at the layouts of tensors."""
+    session = onnxruntime.InferenceSession(raw)
+    pixels = np.random.default_rng(0).random(session.get_inputs()[0].shape, np.float32) * 255
+    answers = network.signatures["serving_default"](images=pixels)
+    for index, expected in enumerate(session.run(None, {"images": pixels})):
+        limit = 1e-3 * np.abs(expected).max()
+        np.testing.assert_allclose(answers[f"output_{index}"], expected, atol=limit)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("raw", help="the file that `boxwright export --raw` wrote")
@@ -58,7 +71,8 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as folder:
         onnx2tf.convert(
-            onnx_graph=onnx.load(args.raw),
+            # It simplifies the file in place.
+            input_onnx_file_path=shutil.copy(args.raw, folder),
             output_folder_path=folder,
             tflite_backend="tf_converter",
             output_signaturedefs=True,
@@ -67,6 +81,7 @@ def main() -> None:
         )
         module = tf.Module()
         module.network = tf.saved_model.load(folder)
+        check(module.network, args.raw)
         image = tf.TensorSpec([1, None, None, 3], tf.float32 if args.float else tf.uint8)
         module.__call__ = tf.function(
             serving_function(module.network, about), input_signature=[image]

@@ -25,7 +25,8 @@ void to_json(Value& value, const Mask& mask) {
 template <class Value>
 void from_json(const Value& value, Mask& mask) {
   const auto lengths = decompress_lengths(value.at(2).template get<std::string>());
-  mask = Mask::from_lengths({value.at(0), value.at(1)}, lengths.value()).value_or(Mask());
+  mask = Mask::from_lengths({value.at(0), value.at(1)}, lengths.value_or(std::vector<int64_t>()))
+             .value_or(Mask());
 }
 
 // These names are stored in checkpoints. A field that an older one lacks takes its default.

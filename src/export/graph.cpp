@@ -44,7 +44,7 @@ std::shared_ptr<Graph> Graph::as_branch(Graph branch) {
       continue;
     }
     const auto same = std::ranges::find_if(constants, [&](const auto& entry) {
-      return entry.second.dtype() == tensor.dtype() && entry.second.equal(tensor);
+      return entry.second.scalar_type() == tensor.scalar_type() && entry.second.equal(tensor);
     });
     renamed[name] = same != constants.end() ? same->first : constant(tensor);
   }

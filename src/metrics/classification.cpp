@@ -46,7 +46,7 @@ Evaluation evaluate_labels(std::span<const Image> truth, std::span<const Predict
     all.add(rank);
     by_class[truth[i].label].add(rank);
   }
-  Evaluation evaluation{all.figures(), {}, {}};
+  Evaluation evaluation{{all.figures(), {}}};
   for (size_t label = 0; label < classes.size(); ++label) {
     evaluation.per_class.push_back(
         {classes[label].name, by_class[label].images, by_class[label].figures()});

@@ -1,5 +1,7 @@
 #include "tfod/edits.h"
 
+#include <cmath>
+
 #include "core/error.h"
 #include "core/text.h"
 

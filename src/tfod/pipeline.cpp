@@ -226,8 +226,8 @@ void set_along(Message& message, const std::string& path, std::span<const std::s
 
 }  // namespace
 
-Pipeline::Pipeline(const fs::path& config_file)
-    : file(config_file), message_(std::make_unique<schema::Pipeline>()) {
+Pipeline::Pipeline(fs::path config_file)
+    : file(std::move(config_file)), message_(std::make_unique<schema::Pipeline>()) {
   if (read_file(file, kMostBytes + 1).size() > kMostBytes)
     throw InputError("{} is over the limit of 1 MB. Is it a pipeline.config?", file);
   merge(read_text(file), file);
@@ -291,6 +291,7 @@ std::vector<Node> Node::all(std::string_view name) const {
   const auto& reflection = *message_->GetReflection();
   pipeline_->read_.insert(path_of(name));
   std::vector<Node> nodes;
+  nodes.reserve(reflection.FieldSize(*message_, field));
   for (int i = 0; i < reflection.FieldSize(*message_, field); ++i) {
     nodes.push_back({*pipeline_, reflection.GetRepeatedMessage(*message_, field, i),
                      std::format("{}.{}", path_of(name), i)});

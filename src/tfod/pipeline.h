@@ -56,7 +56,7 @@ class Node {
 // A pipeline.config, which knows where each of its fields was set.
 class Pipeline {
  public:
-  explicit Pipeline(const fs::path& config_file);
+  explicit Pipeline(fs::path config_file);
   Pipeline(const Pipeline& other);
   Pipeline& operator=(const Pipeline&) = delete;
   ~Pipeline();

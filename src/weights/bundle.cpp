@@ -110,7 +110,7 @@ std::optional<fs::path> find_tensorflow_checkpoint(const fs::path& path) {
   const std::string name = path;
   if (fs::is_regular_file(name + ".index")) return path;
   if (name.ends_with(".index") || matches(path.extension(), ".data-*-of-*")) {
-    const fs::path prefix = fs::path(path).replace_extension();
+    fs::path prefix = fs::path(path).replace_extension();
     if (fs::is_regular_file(prefix.string() + ".index")) return prefix;
   }
   std::map<int64_t, fs::path> by_number;

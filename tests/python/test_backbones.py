@@ -36,7 +36,7 @@ BACKBONES = [
 
 def our_name(name):
     owner, _, rest = name.removeprefix("head.").partition(".")
-    return f"head.{rest}" if owner in ("fc", "classifier") else f"backbone.{name}"
+    return f"head.{rest}" if owner in ("fc", "classif", "classifier") else f"backbone.{name}"
 
 
 def make_timm_model(name):

@@ -143,7 +143,7 @@ def test_eval_takes_overrides(config, run):
 def test_a_label_map_that_is_missing_or_contradicts_the_model_is_refused(
     config, run, shapes, tmp_path
 ):
-    flags = ["--config", config, "--out", tmp_path / "out"]
+    flags = ["--config", config, "--out", tmp_path / "out.onnx"]
     assert "no typo.pbtxt" in refusal("train", shapes, *flags, "--label-map", "typo.pbtxt")
     other = write(tmp_path / "map.pbtxt", "item { name: 'circle' id: 3 }")
     assert "'circle' is 3" in refusal("export", run, *flags, f"label_map_path={other}")
@@ -291,8 +291,9 @@ def test_other_inputs_are_refused_by_name(run, tmp_path, flag):
 
 
 @pytest.mark.skipif("BOXWRIGHT_ONNX2TF_PYTHON" not in os.environ, reason="it needs onnx2tf")
-def test_a_saved_model_gives_the_exports_answers(detector, exported, shapes, tmp_path):
+def test_a_saved_model_gives_the_exports_answers(detector, exported, shapes, tmp_path, monkeypatch):
     python = os.environ["BOXWRIGHT_ONNX2TF_PYTHON"]
+    monkeypatch.setenv("PATH", os.path.dirname(python), prepend=":")  # It calls onnxsim.
     boxwright("export", detector, "--raw", "--out", tmp_path / "raw.onnx")
     subprocess.run(
         [python, ROOT / "tools/saved_model.py", "raw.onnx", "saved"], cwd=tmp_path, check=True

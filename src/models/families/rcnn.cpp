@@ -179,12 +179,12 @@ class Rcnn : public Model {
 
   at::Tensor mask_logits(const NamedTensors& outputs, const at::Tensor& boxes,
                          const at::Tensor& labels, const ops::Rows& rows, bool training) const {
+    if (!options_.mask || !mask_head_) throw std::logic_error("the model has no mask head");
     Maps maps;
     while (outputs.contains(key("map", maps.size())))
       maps.push_back(outputs.at(key("map", maps.size())));
-    const at::Tensor crops =
-        cropper_(maps, rows.of(boxes), rows.images, options_.mask.value().side);
-    return mask_head_.value()(crops, rows.of(labels), training);
+    const at::Tensor crops = cropper_(maps, rows.of(boxes), rows.images, options_.mask->side);
+    return (*mask_head_)(crops, rows.of(labels), training);
   }
 
   // For the first stage's regions that match an object with a mask.
