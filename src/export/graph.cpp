@@ -38,13 +38,14 @@ std::shared_ptr<Graph> Graph::as_branch(Graph branch) {
   branch.inputs.clear();
   std::map<Value, Value> renamed;
   for (Port& port : branch.outputs) port.name = renamed[port.name] = branch.new_name("output");
-  for (const auto& [name, tensor] : std::exchange(branch.constants, {})) {
+  for (const auto& [name, given] : std::exchange(branch.constants, {})) {
+    const at::Tensor& tensor = given;
     if (tensor.numel() <= kFewValues) {
       branch.constants[name] = tensor;
       continue;
     }
     const auto same = std::ranges::find_if(constants, [&](const auto& entry) {
-      return entry.second.scalar_type() == tensor.scalar_type() && entry.second.equal(tensor);
+      return entry.second.dtype() == tensor.dtype() && entry.second.equal(tensor);
     });
     renamed[name] = same != constants.end() ? same->first : constant(tensor);
   }

@@ -46,6 +46,7 @@ Extractor extractor_of(const Node& node) {
 void translate_center_net(Translation& out, const Node& model) {
   const Node node = model["feature_extractor"];
   translate_backbone(out, "centernet", extractor_of(node), node);
+  if (node.text("type") == "hourglass_52") out.set("model.backbone.width", 0.5, node);
   translate_resizer(out, model);
   const bool has_separable_neck =
       node.text("type").ends_with("sep_conv") || node.flag("use_separable_conv");

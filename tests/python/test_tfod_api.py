@@ -111,7 +111,8 @@ def train(folder, run, *more):
 
 def test_anchors_and_losses_match_over_two_steps(project, data, tmp_path):
     folder, theirs = project
-    for steps, tolerance in ((1, 1e-4), (2, 1e-3)):
+    # After one update, TensorFlow's two sets of kernels differ from each other by 6e-4.
+    for steps, tolerance in ((1, 1e-4), (2, 3e-3)):
         train(folder, tmp_path / f"run{steps}", "--steps", steps, f"train.eval_every_steps={steps}")
         (event,) = read_events(tmp_path / f"run{steps}", "train")
         ours = [event["losses"][name] for name in ("class", "box", "regularization")]

@@ -80,7 +80,7 @@ def test_it_is_refused_by_name_and_line(file):
     ("backbone", "count"),
     [
         ("inception_v2", 10143384),
-        ("hourglass52", 23405760),
+        ("hourglass52 model.backbone.width=0.5", 23405760),
         pytest.param("hourglass104", 187582848, marks=pytest.mark.slow),
     ],
 )
@@ -91,7 +91,7 @@ def test_a_backbone_that_timm_lacks_has_the_apis_size(backbone, count, few, tmp_
         "--out",
         tmp_path,
         "--model",
-        f"centernet_{backbone}",
+        *f"centernet_{backbone}".split(),
         "--weights",
         "none",
         "--size",

@@ -41,7 +41,7 @@ def randomise(model, images):
         norm.momentum = 0
     predict(model, images)
     for norm in norms:  # The coarsest maps have too few cells for a fair variance.
-        norm.moving_variance.assign_add(0.1 * tf.ones_like(norm.moving_variance))
+        norm.moving_variance.assign_add(0.01 * tf.ones_like(norm.moving_variance))
 
 
 def train(model, config, images):
