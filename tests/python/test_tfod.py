@@ -5,6 +5,7 @@ import math
 import os
 import shutil
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import onnxruntime
@@ -293,7 +294,7 @@ def test_other_inputs_are_refused_by_name(run, tmp_path, flag):
 @pytest.mark.skipif("BOXWRIGHT_ONNX2TF_PYTHON" not in os.environ, reason="it needs onnx2tf")
 def test_a_saved_model_gives_the_exports_answers(detector, exported, shapes, tmp_path, monkeypatch):
     python = os.environ["BOXWRIGHT_ONNX2TF_PYTHON"]
-    monkeypatch.setenv("PATH", os.path.dirname(python), prepend=":")  # It calls onnxsim.
+    monkeypatch.setenv("PATH", str(Path(python).parent), prepend=":")  # It calls onnxsim.
     boxwright("export", detector, "--raw", "--out", tmp_path / "raw.onnx")
     subprocess.run(
         [python, ROOT / "tools/saved_model.py", "raw.onnx", "saved"], cwd=tmp_path, check=True
