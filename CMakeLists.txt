@@ -2,7 +2,9 @@ cmake_minimum_required(VERSION 3.25)
 project(boxwright VERSION 0.1.0 LANGUAGES C CXX)
 
 option(BOXWRIGHT_ARCHIVE "Read zip, tar and gzip files, with libarchive" ON)
+option(BOXWRIGHT_CUDA "Run on NVIDIA GPUs, with a CUDA build of LibTorch and NCCL" OFF)
 option(BOXWRIGHT_CURL "Download pretrained weights, with libcurl" ON)
+option(BOXWRIGHT_MPI "Train on several ranks, with MPI" ON)
 option(BOXWRIGHT_ONNX "Export, with ONNX and ONNX Runtime" ON)
 option(BOXWRIGHT_TCMALLOC "Reuse freed memory, with tcmalloc" ON)
 option(BOXWRIGHT_TESTS "Build the tests" ON)
@@ -19,6 +21,9 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 # Hot loops are explicit vector code, so -O3 would only lengthen the build.
 string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
+
+# LibTorch turns this into the compiler's flags. Later GPUs compile the PTX as they load it.
+set(TORCH_CUDA_ARCH_LIST "7.5;8.0;9.0+PTX" CACHE STRING "The GPUs that kernels are compiled for")
 
 find_package(absl REQUIRED)
 find_package(CLI11 REQUIRED)
@@ -37,8 +42,9 @@ find_path(UTF8PROC_INCLUDE_DIR utf8proc.h REQUIRED)
 find_library(XXHASH_LIBRARY xxhash REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
-add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers
-                    $<$<BOOL:${BOXWRIGHT_WERROR}>:-Werror>)
+set(warnings -Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers
+             $<$<BOOL:${BOXWRIGHT_WERROR}>:-Werror>)
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${warnings}>")
 add_link_options(LINKER:--as-needed)
 
 add_subdirectory(src)

@@ -13,6 +13,7 @@ dependencies:
   - libonnx=1.22
   - libprotobuf=7
   - onnxruntime-cpp 1.24.* *cpu
+  - openmpi=5
   - libhwy=1.4
   - gperftools=2.18
   - yaml-cpp=0.8

@@ -54,7 +54,46 @@ add_library(boxwright_torch OBJECT ops/precompiled.cpp)
 target_link_libraries(boxwright_torch PUBLIC torch OpenMP::OpenMP_CXX)
 target_precompile_headers(boxwright_torch PRIVATE <ATen/ATen.h> <filesystem> <format>)
 
-boxwright_library(ops PUBLIC boxwright_core boxwright_torch PRIVATE boxwright_simd hwy::hwy
+boxwright_library(device PUBLIC boxwright_core boxwright_torch
+                  EXCLUDE device/cuda.cpp device/cuda_absent.cpp)
+boxwright_library(comm PUBLIC boxwright_device
+                  EXCLUDE comm/mpi.cpp comm/mpi_absent.cpp comm/nccl.cpp comm/nccl_absent.cpp)
+if(BOXWRIGHT_MPI)
+  find_package(MPI REQUIRED COMPONENTS C)
+  target_sources(boxwright_comm PRIVATE comm/mpi.cpp)
+  target_link_libraries(boxwright_comm PRIVATE MPI::MPI_C)
+  set_source_files_properties(comm/mpi.cpp PROPERTIES COMPILE_DEFINITIONS
+                              "OMPI_SKIP_MPICXX;BOXWRIGHT_MPIRUN=\"${MPIEXEC_EXECUTABLE}\"")
+else()
+  target_sources(boxwright_comm PRIVATE comm/mpi_absent.cpp)
+endif()
+
+# Without CUDA the GPU's kernels are plain C++, so that their tests still run.
+file(GLOB cuda_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ops/cuda/kernels/*.cu)
+add_library(boxwright_cuda_kernels OBJECT ${cuda_sources})
+target_include_directories(boxwright_cuda_kernels PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_include_directories(boxwright_cuda_kernels SYSTEM PRIVATE
+                           $<TARGET_PROPERTY:c10,INTERFACE_INCLUDE_DIRECTORIES>)
+if(BOXWRIGHT_CUDA)
+  if(NOT TARGET torch_cuda)
+    message(FATAL_ERROR "BOXWRIGHT_CUDA needs a CUDA build of LibTorch. Point Torch_ROOT at one.")
+  endif()
+  find_library(NCCL_LIBRARY nccl HINTS ${NCCL_ROOT}/lib REQUIRED)
+  find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${NCCL_ROOT}/include REQUIRED)
+  target_sources(boxwright_device PRIVATE device/cuda.cpp)
+  target_sources(boxwright_comm PRIVATE comm/nccl.cpp)
+  target_include_directories(boxwright_comm SYSTEM PRIVATE ${NCCL_INCLUDE_DIR})
+  target_link_libraries(boxwright_comm PRIVATE ${NCCL_LIBRARY})
+  set_target_properties(boxwright_cuda_kernels PROPERTIES CUDA_STANDARD 20)
+  # Overlaps must round as the reference's do, or ties would fall otherwise.
+  target_compile_options(boxwright_cuda_kernels PRIVATE --expt-relaxed-constexpr --fmad=false)
+else()
+  target_sources(boxwright_device PRIVATE device/cuda_absent.cpp)
+  target_sources(boxwright_comm PRIVATE comm/nccl_absent.cpp)
+  set_source_files_properties(${cuda_sources} PROPERTIES LANGUAGE CXX)
+endif()
+
+boxwright_library(ops PUBLIC boxwright_comm PRIVATE boxwright_simd boxwright_cuda_kernels hwy::hwy
                   EXCLUDE ${kernel_sources} ops/precompiled.cpp)
 boxwright_library(models PUBLIC boxwright_data boxwright_ops)
 if(BOXWRIGHT_CURL)
@@ -85,7 +124,7 @@ boxwright_library(report PUBLIC boxwright_engine PRIVATE boxwright_generated abs
 boxwright_library(tfod PUBLIC boxwright_engine PRIVATE boxwright_generated)
 boxwright_library(cli PUBLIC boxwright_export boxwright_report boxwright_tfod PRIVATE CLI11::CLI11
                   EXCLUDE cli/main.cpp)
-foreach(folder ops models weights engine export report tfod cli)
+foreach(folder device comm ops models weights engine export report tfod cli)
   target_precompile_headers(boxwright_${folder} REUSE_FROM boxwright_torch)
 endforeach()
 set_source_files_properties(cli/arguments.cpp PROPERTIES COMPILE_DEFINITIONS

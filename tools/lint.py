@@ -9,16 +9,24 @@ import re
 import shlex
 import subprocess
 import sys
+import sysconfig
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 LINT_SETTINGS = {ROOT / ".clang-tidy", ROOT / "tools/lint.py"}
+NVIDIA = Path(sysconfig.get_path("purelib")) / "nvidia"
+# With these, the CPU's LibTorch serves to compile the sources that only the CUDA build has.
+CUDA_HEADERS = [
+    *(f"-isystem{NVIDIA / name}" for name in ("cu13/include", "cu13/include/cccl", "nccl/include")),
+    "-DC10_CUDA_NO_CMAKE_CONFIGURE_FILE",
+]
 
 
 def cpp_files() -> list[Path]:
     files = [file for folder in ("src", "tests") for file in (ROOT / folder).rglob("*")]
-    return sorted(file for file in files if file.suffix in (".cpp", ".h"))
+    return sorted(file for file in files if file.suffix in (".cpp", ".cu", ".h"))
 
 
 def changed_since(revision: str) -> set[Path]:
@@ -56,16 +64,32 @@ def flags_for_clang(command: str) -> list[str]:
     return [*flags, f"--gcc-install-dir={library}", f"--sysroot={ask('-print-sysroot')}"]
 
 
-def tidy(sources: list[Path]) -> bool:
+def compile_commands() -> dict[Path, str]:
     entries = json.loads((ROOT / "build/compile_commands.json").read_text())
-    commands = {Path(entry["file"]): entry["command"] for entry in entries}
+    return {Path(entry["file"]): entry["command"] for entry in entries}
+
+
+def compile_for_gpu(kernels: list[Path]) -> bool:
+    print(f"nvcc: {len(kernels)} sources", flush=True)
+    compiler, *flags = shlex.split(compile_commands()[ROOT / "src/ops/nms.cpp"])
+    folders = [folder for flag, folder in pairwise(flags) if flag == "-isystem"]
+    command = [
+        *(str(NVIDIA / "cu13/bin/nvcc"), "-ccbin", compiler, "-std=c++20", "-arch=sm_90"),
+        *("--expt-relaxed-constexpr", "--Werror=all-warnings", f"-I{ROOT / 'src'}"),
+        *(f"-isystem={folder}" for folder in folders),
+        *("-c", "-o", os.devnull),
+    ]
+    return all(subprocess.call([*command, kernel]) == 0 for kernel in kernels)
+
+
+def tidy(sources: list[Path]) -> bool:
+    commands = {file: line for file, line in compile_commands().items() if "/nvcc " not in line}
 
     def check(source: Path) -> bool:
-        # A source that this build leaves out takes the flags of one beside it.
-        built = (
-            source if source in commands else next(f for f in commands if f.parent == source.parent)
-        )
-        command = ["clang-tidy", "--quiet", str(source), "--", *flags_for_clang(commands[built])]
+        # A source that this build leaves out takes the flags of the nearest one.
+        built = max(commands, key=lambda file: len(os.path.commonpath([file, source])))
+        flags = [*flags_for_clang(commands[built]), *CUDA_HEADERS, "-x", "c++"]
+        command = ["clang-tidy", "--quiet", str(source), "--", *flags]
         result = subprocess.run(command, capture_output=True, text=True)
         if result.returncode != 0:
             print(result.stdout + result.stderr, flush=True)
@@ -77,7 +101,7 @@ def tidy(sources: list[Path]) -> bool:
 
 
 def main() -> int:
-    sources = [file for file in cpp_files() if file.suffix == ".cpp"]
+    sources = [file for file in cpp_files() if file.suffix != ".h"]
     if len(sys.argv) > 1 and not (changed := changed_since(sys.argv[1])) & LINT_SETTINGS:
         sources = sorted(set(sources) & with_includers(changed))
     quick_checks = [
@@ -87,7 +111,8 @@ def main() -> int:
         ["mypy", "--no-error-summary"],
     ]
     passed = [subprocess.run(command, cwd=ROOT).returncode == 0 for command in quick_checks]
-    return 0 if all(passed) and tidy(sources) else 1
+    kernels = [file for file in cpp_files() if file.suffix == ".cu"]
+    return 0 if all(passed) and compile_for_gpu(kernels) and tidy(sources) else 1
 
 
 if __name__ == "__main__":

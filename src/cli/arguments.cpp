@@ -1,8 +1,11 @@
 #include <CLI/CLI.hpp>
 
 #include "cli/commands.h"
+#include "cli/launch.h"
+#include "comm/ranks.h"
 #include "core/error.h"
 #include "core/text.h"
+#include "device/gpu.h"
 
 namespace boxwright::cli {
 namespace {
@@ -29,12 +32,12 @@ constexpr auto kShorthands = std::to_array<Shorthand>({
      "Starting weights: hf:OWNER/NAME, a file, a run, or none"},
     {"--epochs", "train.epochs", "N", "Passes over the training images"},
     {"--steps", "train.steps", "N", "Steps to take"},
-    {"--batch", "train.batch", "N", "Images in a batch"},
+    {"--batch", "train.batch", "N", "Images in a batch, over all ranks"},
     {"--size", "input.size", "N", "The longer side of the network's input, a multiple of 32"},
     {"--lr", "optimizer.lr", "X", "The highest learning rate"},
     {"--seed", "train.seed", "N", "Decides everything that is random"},
     {"--device", "runtime.device", "NAME", "auto, cpu or cuda"},
-    {"--precision", "runtime.precision", "NAME", "auto, fp32, bf16 or fp16"},
+    {"--precision", "runtime.precision", "NAME", "auto, fp32, bf16, fp16, tf32 or fp64"},
     {"--threads", "runtime.threads", "N", "Threads that compute"},
     {"--num_train_steps", "train.steps", "N", "The same as --steps"},
     {"--checkpoint_every_n", "checkpoint.every_steps", "N", "Steps between checkpoints"},
@@ -56,6 +59,46 @@ void add_shorthands(CLI::App& command, OptionArguments& options,
 
 void add_runtime_flags(CLI::App& command, OptionArguments& options) {
   add_shorthands(command, options, {"--device", "--precision", "--threads"});
+}
+
+// A flag that sets an option to true, or to what follows its equals sign.
+void add_switch(CLI::App& command, OptionArguments& options, const char* flag, const char* key,
+                const char* help) {
+  const auto record = [&options, flag, key](int64_t count) {
+    options.flags.push_back({key, count > 0 ? "true" : "false", flag});
+  };
+  command.add_flag_function(flag, record, help);
+}
+
+void add_rank_flags(CLI::App& command, OptionArguments& options) {
+  const auto use_gpus = [&options](int count) {
+    if (count > gpu::count()) {
+      throw InputError("--gpus is {}. {}", count,
+                       gpu::count() == 0 ? gpu::why_none()
+                                         : std::format("This machine has only {}.", gpu::count()));
+    }
+    options.flags.push_back({"runtime.device", "cuda", "--gpus"});
+  };
+  auto* gpus =
+      command.add_option_function<int>("--gpus", use_gpus, "Use so many of this machine's GPUs");
+  auto* ranks = command.add_option("--ranks", "Use so many processes on this machine");
+  for (auto* option : {gpus, ranks})
+    option->type_name("N")->check(CLI::Range(1, 1024).description(""));
+  gpus->excludes(ranks, "--device");
+}
+
+// How many ranks this process has to start. One that mpirun has started is such a rank already.
+int ranks_wanted(const CLI::App& command) {
+  for (const char* flag : {"--gpus", "--ranks"}) {
+    const CLI::Option* option = command.get_option_no_throw(flag);
+    if (option == nullptr || option->empty()) continue;
+    const int wanted = option->as<int>();
+    if (comm::ranks_launched() == 1) return wanted;
+    if (comm::ranks_launched() != wanted)
+      throw InputError("{} is {}, but {} ranks were started. Leave it out.", flag, wanted,
+                       comm::ranks_launched());
+  }
+  return 1;
 }
 
 void add_data_flags(CLI::App& command, OptionArguments& options) {
@@ -95,12 +138,11 @@ Action declare_train(CLI::App& command) {
   add_data_flags(command, given->options);
   command.get_option("--epochs")->excludes("--steps");
   add_runtime_flags(command, given->options);
-  command.add_flag_callback(
-      "--profile",
-      [options = &given->options] {
-        options->flags.push_back({"report.profile", "true", "--profile"});
-      },
-      "Print where a step's time went");
+  add_rank_flags(command, given->options);
+  add_switch(command, given->options, "--deterministic", "runtime.deterministic",
+             "On a GPU too, repeat and resume bit for bit");
+  add_switch(command, given->options, "--profile", "report.profile",
+             "Print where a step's time went");
   command.add_flag("--overwrite", given->overwrite,
                    "Replace the run that is in the folder, rather than resume it");
   const auto watching = std::make_shared<EvalArguments>(EvalArguments{.watch = true});
@@ -147,8 +189,9 @@ Action declare_eval(CLI::App& command) {
       ->type_name("TYPE");
   add_data_flags(command, given->options);
   add_runtime_flags(command, given->options);
-  truth->excludes("--device", "--precision", "--config", "--pipeline_config_path",
-                  "--sample_1_of_n_eval_examples");
+  add_rank_flags(command, given->options);
+  truth->excludes("--gpus", "--ranks", "--device", "--precision", "--config",
+                  "--pipeline_config_path", "--sample_1_of_n_eval_examples");
   command.add_flag("--voc", given->voc, "Add Pascal VOC's all-point and 11-point AP");
   auto* watch =
       command.add_flag("--watch", given->watch, "Score each checkpoint as it appears")->needs(run);
@@ -288,6 +331,7 @@ Action declare_bench(CLI::App& command) {
                                   "80 for a detector and 1000 for a classifier, by default")
                       ->check(CLI::Range(1, 100000));
   add_runtime_flags(command, given->options);
+  add_rank_flags(command, given->options);
   auto* json = command.add_flag("--json", given->json, "Print the figures as JSON");
   auto* profile = command.add_flag("--profile", given->profile, "Print where a step's time went")
                       ->excludes(json);
@@ -298,7 +342,7 @@ Action declare_bench(CLI::App& command) {
 
 }  // namespace
 
-ExitStatus run(int count, const char* const* arguments) {
+ExitStatus run(const std::vector<std::string>& arguments) {
   CLI::App app(
       "Trains, evaluates and exports object detectors, instance segmenters and image classifiers.",
       "boxwright");
@@ -321,15 +365,19 @@ ExitStatus run(int count, const char* const* arguments) {
   add(app, "models", "List the models", [](CLI::App& /*command*/) { return list_models; });
   add(app, "bench", "Time training steps on generated tensors", declare_bench);
   // An unset variable in a script must not pass for a flag that was left out.
-  if (std::any_of(arguments + 1, arguments + count, [](const char* word) { return *word == 0; }))
+  if (std::ranges::any_of(arguments, &std::string::empty))
     throw InputError("One of the arguments is empty. Is a variable in the command unset?");
   try {
-    app.parse(count, arguments);
+    app.parse(std::vector(arguments.rbegin(), arguments.rend()));
+  } catch (const CLI::Success& request) {
+    app.exit(request);
+    return kSuccess;
   } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? kSuccess : kBadInput;
+    throw InputError("{}", trim(CLI::FailureMessage::simple(&app, error)));
   }
   if (!chosen) throw InputError("{}", trim(app.help()));
-  return chosen();
+  const int ranks = ranks_wanted(*app.get_subcommands()[0]);
+  return ranks > 1 ? launch_ranks(ranks, arguments) : chosen();
 }
 
 }  // namespace boxwright::cli

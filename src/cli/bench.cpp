@@ -9,6 +9,7 @@
 namespace boxwright::cli {
 
 ExitStatus bench(const BenchArguments& arguments) {
+  comm::join();
   const Settings settings = arguments.options.settings();
   DataOptions data;
   apply_group(settings, "data", data);
@@ -20,10 +21,11 @@ ExitStatus bench(const BenchArguments& arguments) {
   const BenchmarkResult result =
       source ? time_loader(options, read_training_data(*source, data).train, runtime)
              : run_benchmark(options, classes, runtime);
+  if (!comm::is_first()) return kSuccess;
   if (arguments.json) {
     std::cout << to_line({{"images_per_second", result.images_per_second},
                           {"peak_rss_mb", result.peak_rss_mb},
-                          {"precision", runtime.precision_name()},
+                          {"precision", runtime.precision_name},
                           {"threads", runtime.threads}});
   } else {
     std::cout << std::format("{:.1f} images/s, {:.0f} MB at the peak\n", result.images_per_second,

@@ -116,7 +116,7 @@ ExitStatus generate(const GenerateArguments& arguments);
 ExitStatus print_config(const ConfigArguments& arguments);
 ExitStatus list_models();
 
-// Parses the command line and runs its command.
-ExitStatus run(int count, const char* const* arguments);
+// Parses the command line, less the program's name, and runs its command.
+ExitStatus run(const std::vector<std::string>& arguments);
 
 }  // namespace boxwright::cli

@@ -21,7 +21,7 @@ struct ReadingOptions {
     apply_settings(arguments.settings(), *this);
     if (!data.val.empty())
       throw InputError("data.val is for training. Give that data set as another DATA.");
-    start_runtime(Settings());
+    start_cpu_runtime({});
   }
 
   void describe(Schema& schema) {

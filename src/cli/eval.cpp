@@ -108,7 +108,8 @@ class Examiner {
     }
     Images images = images_;
     match_classes(images, dataset_.task, dataset_.classes, info.classes);
-    const std::vector<Prediction> predictions = predict_all(predictor, images, threads_);
+    const std::vector<Prediction> predictions =
+        all_ranks_predictions(predict_share(predictor, images, threads_));
     Evaluation evaluation = evaluate(info, images, predictions);
     if (arguments_.iou_type == "segm") return masks_alone(evaluation.decisive(), arguments_);
     if (arguments_.voc) add_voc_figures(images, predictions, evaluation);
@@ -155,8 +156,7 @@ void print_labelled(Json label, const Evaluation& evaluation) {
 void watch(const EvalArguments& arguments, Examiner& examiner, const Runtime& runtime) {
   const std::string& run = arguments.paths[0];
   const auto score = [&](int64_t step, const TrainedModel& model) {
-    const Evaluation evaluation =
-        examiner.score(*make_native_predictor(model, runtime.precision), run);
+    const Evaluation evaluation = examiner.score(*make_native_predictor(model, runtime), run);
     if (arguments.json) {
       print_labelled({{"step", step}}, evaluation);
     } else {
@@ -193,6 +193,7 @@ void score_models(const EvalArguments& arguments, const Runtime& runtime) {
   all.reserve(runs.size());
   for (const std::string& run : runs)
     all.push_back({run, examiner.score(*open_model(run, arguments.options, runtime, 1), run)});
+  if (!comm::is_first()) return;
   if (all.size() == 1) {
     print(all[0].evaluation, arguments.json);
   } else if (arguments.json) {
@@ -208,7 +209,11 @@ ExitStatus eval(const EvalArguments& given) {
   EvalArguments arguments = given;
   std::ranges::copy_if(given.paths, std::back_inserter(arguments.options.overrides), is_override);
   std::erase_if(arguments.paths, is_override);
-  const Runtime runtime = start_runtime(arguments.options.flags);
+  comm::join();
+  if (!comm::is_alone() && (arguments.watch || arguments.truth))
+    throw InputError("--watch and --truth are for one process. Start it without mpirun.");
+  const Runtime runtime = arguments.truth ? start_cpu_runtime(arguments.options.flags)
+                                          : start_runtime(arguments.options.flags);
   if (arguments.iou_type == "segm" && arguments.voc)
     throw InputError("--voc scores boxes, and --iou-type segm masks. Leave one out.");
   if (arguments.truth) {

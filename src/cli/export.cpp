@@ -21,8 +21,9 @@ bool takes_floats(const ExportArguments& arguments) {
 }
 
 // The pipeline.config that goes with the export, if the model has one.
-std::optional<std::string> pipeline_for(const ExportArguments& arguments) {
-  if (const auto project = project_for(arguments.run, arguments.options)) return project->text();
+std::optional<std::string> pipeline_for(const ExportArguments& arguments,
+                                        const std::optional<tfod::Project>& project) {
+  if (project) return project->text();
   const std::optional<fs::path> file = tfod::find_as_run(arguments.run);
   return file ? std::optional(read_file(*file)) : std::nullopt;
 }
@@ -40,9 +41,10 @@ ExitStatus export_model(const ExportArguments& arguments) {
     throw InputError("{} is already an export. Give the run that it was made from.", arguments.run);
   }
   refuse_existing(out, arguments.overwrite);
-  const Runtime runtime = start_runtime(arguments.options.flags);
-  const TrainedModel model = load_any_model(arguments.run, arguments.options);
-  const std::optional<std::string> pipeline = pipeline_for(arguments);
+  const Runtime runtime = start_cpu_runtime(arguments.options.flags);
+  const std::optional<tfod::Project> project = project_for(arguments.run, arguments.options);
+  const TrainedModel model = project ? project->load(arguments.run) : load_model(arguments.run);
+  const std::optional<std::string> pipeline = pipeline_for(arguments, project);
   const fs::path beside = fs::path(out).replace_extension(tfod::kPipelineFileName);
   if (pipeline && !arguments.folder) refuse_existing(beside, arguments.overwrite);
   const std::string bytes = export_onnx(model, options, runtime.threads);

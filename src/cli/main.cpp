@@ -7,6 +7,8 @@
 #include <iostream>
 
 #include "cli/commands.h"
+#include "cli/sagemaker.h"
+#include "comm/ranks.h"
 #include "core/error.h"
 #include "core/log.h"
 
@@ -15,7 +17,10 @@ namespace {
 using boxwright::cli::ExitStatus;
 
 ExitStatus fail(std::string_view message, ExitStatus status = boxwright::cli::kFailure) {
-  boxwright::log_line(message);
+  boxwright::comm::fail(message, status, [](std::string_view shown) {
+    boxwright::log_line(shown);
+    boxwright::cli::tell_sagemaker(shown);
+  });
   return status;
 }
 
@@ -38,7 +43,11 @@ int main(int count, char** arguments) {
 #endif
 
   try {
-    const ExitStatus status = boxwright::cli::run(count, arguments);
+    const std::vector<std::string> words(arguments + 1, arguments + count);
+    const ExitStatus status = boxwright::cli::is_sagemaker_job(words)
+                                  ? boxwright::cli::run_sagemaker_job()
+                                  : boxwright::cli::run(words);
+    boxwright::comm::leave();
     return std::cout.flush() ? status : fail("Cannot write to standard output. Is the disk full?");
   } catch (const boxwright::InputError& error) {
     return fail(error.what(), boxwright::cli::kBadInput);

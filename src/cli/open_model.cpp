@@ -43,11 +43,13 @@ TrainedModel load_any_model(const fs::path& run, const OptionArguments& options)
 
 std::unique_ptr<Predictor> open_model(const fs::path& run, const OptionArguments& options,
                                       const Runtime& runtime, int threads) {
-  if (!is_onnx(run)) return make_native_predictor(load_any_model(run, options), runtime.precision);
+  if (!is_onnx(run)) return make_native_predictor(load_any_model(run, options), runtime);
   RuntimeOptions asked;
   apply_group(options.flags, "runtime", asked);
   if (asked.precision > RuntimeOptions::Precision::fp32)
     throw InputError("{} runs in fp32. Leave out --precision.", run);
+  if (asked.device == RuntimeOptions::Device::cuda)
+    throw InputError("{} runs on the CPU. Leave out --device.", run);
   return open_onnx(run, threads);
 }
 

@@ -2,6 +2,7 @@
 
 #include "cli/commands.h"
 #include "cli/outputs.h"
+#include "cli/train_start.h"
 #include "core/error.h"
 #include "core/log.h"
 #include "core/stop_signal.h"
@@ -12,40 +13,11 @@
 #include "engine/trainer.h"
 #include "report/listeners.h"
 #include "report/tables.h"
-#include "tfod/project.h"
-#include "weights/bundle.h"
 #include "weights/hub.h"
 #include "weights/load.h"
 
 namespace boxwright::cli {
 namespace {
-
-// With nothing else to go by, a run goes on with its own options.
-OptionArguments options_for(const TrainArguments& arguments) {
-  OptionArguments options = arguments.options;
-  options.take_data_paths();
-  const fs::path own = fs::path(arguments.out) / kConfigFileName;
-  if (!options.config && find_setting(options.settings(), "data.path") == nullptr &&
-      fs::exists(own))
-    options.config = own;
-  return options;
-}
-
-std::optional<tfod::Project> project_to_train(const OptionArguments& options, const fs::path& run,
-                                              bool resumes) {
-  if (!options.has_pipeline()) return std::nullopt;
-  tfod::Project project = options.project();
-  // As in the API, the folder's own checkpoint counts over the one that the config names.
-  if (const auto checkpoint = find_tensorflow_checkpoint(run);
-      checkpoint && !project.has_typed_start()) {
-    note("{} holds a run of TensorFlow's. Its weights are the start; steps count from 0.", run);
-    project.start_from(*checkpoint);
-  }
-  project.resolve_paths();
-  project.settings();  // What cannot be honoured matters more than what is missing.
-  project.require_files(resumes ? tfod::Project::Use::resuming : tfod::Project::Use::training);
-  return project;
-}
 
 Source find_data(const Settings& settings) {
   DataOptions options;
@@ -77,10 +49,9 @@ void describe_run(const RunOptions& options, const Plan& plan, const Runtime& ru
   note("Classes ({}): {}", data.classes.size(), join(names_of(data.classes)));
   note("Model: {} at {} x {}{}", options.model.name, plan.canvas.size.width,
        plan.canvas.size.height, plan.canvas.bounds ? ", turned for portrait images" : "");
-  note("Training: {} of {} ({:.0f} epochs), learning rate {}, on the CPU in {} with {}",
-       count_of(plan.steps, "step"), count_of(plan.batch, "image"),
-       static_cast<double>(plan.steps) * plan.epochs_per_step, options.optimizer.lr_for(plan.batch),
-       runtime.precision_name(), count_of(runtime.threads, "thread"));
+  note("Training: {} of {} ({:.0f} epochs), learning rate {}, {}", count_of(plan.steps, "step"),
+       count_of(plan.batch, "image"), static_cast<double>(plan.steps) * plan.epochs_per_step,
+       options.optimizer.lr_for(plan.batch), runtime.description());
   if ((options.train.patience + 1) * plan.eval_every_steps >= plan.steps &&
       options.train.patience > 0)
     note(
@@ -111,14 +82,11 @@ void check_outlines(const RunOptions& options, const TrainingData& data) {
     note("Learnt as boxes alone, for want of an outline: {}", count_of(plain, "object"));
 }
 
-// A run that resumes wants only its options from there, and its config has those too.
-std::optional<TrainedModel> starting_model(const Settings& settings, bool resumes) {
-  try {
-    return find_starting_model(settings);
-  } catch (const InputError&) {
-    if (resumes) return std::nullopt;
-    throw;
-  }
+void require_same_data(const TrainingData& data, const std::string& path) {
+  const std::string own = to_yaml(data.identity);
+  if (comm::from_first(own) != own)
+    throw InputError("{} differs from the first rank's. Give every machine the same data set.",
+                     path);
 }
 
 void inherit_from(const ModelInfo& start, TrainingData& data) {
@@ -152,7 +120,7 @@ void load_weights(const std::optional<TrainedModel>& start, TensorFlowPart part,
 }
 
 void run_with_reports(const Trainer& trainer) {
-  const RunView view{trainer.folder.path, trainer.options, trainer.plan, trainer.data};
+  const RunView view{trainer.folder->path, trainer.options, trainer.plan, trainer.data};
   write_atomically(view.folder / kConfigFileName, to_yaml(settings_of(view.options)));
   std::vector<std::unique_ptr<Listener>> listeners;
   listeners.push_back(make_console_listener());
@@ -160,7 +128,6 @@ void run_with_reports(const Trainer& trainer) {
   for (const auto make : {make_metrics_listener, make_tensorboard_listener, make_page_listener,
                           make_summary_listener})
     listeners.push_back(make(view));
-  catch_stop_signals();
   trainer.run(listeners);
 }
 
@@ -172,54 +139,74 @@ void print_result(const Summary& summary, const RunOptions& options, const fs::p
   note("The model is {}, and the report is {}", run / kModelFileName, run / kReportFileName);
 }
 
-}  // namespace
-
-ExitStatus train(const TrainArguments& arguments) {
-  const fs::path run = arguments.out;
-  const bool resumes = !arguments.overwrite && !list_checkpoints(run).empty();
-  const OptionArguments given = options_for(arguments);
-  const std::optional<tfod::Project> project = project_to_train(given, run, resumes);
-  Settings settings = project ? project->settings() : given.settings();
-  Source source = find_data(settings);
-  const std::optional<TrainedModel> start = starting_model(settings, resumes);
-  if (start) settings = with_inherited_settings(start->info, settings);
-  RunOptions options(settings, source.task());
-  check_task(options, source);
-  if (start && is_within(options.model.weights, run))
-    throw InputError("--weights lies in {}, and the run would replace it. Choose another --out.",
-                     run);
-
-  const Runtime runtime = start_runtime(options.runtime);
-  if (options.model.has_masks()) source.with_outlines();
-  TrainingData data = read_training_data(source, options.data);
-  if (options.model.has_masks()) check_outlines(options, data);
-  for (const std::string& folder : data.folders) refuse_inside(run, folder);
-  if (start) inherit_from(start->info, data);
-  const Plan plan = make_plan(options, data.train);
-  describe_run(options, plan, runtime, data);
-  TrainingState state(options, plan, runtime, data);
-  if (!resumes) load_weights(start, options.train.load, state);
-
-  make_paths_absolute(options);
-  const RunFolder folder(run);
-  const Trainer trainer{options, plan, runtime, data, folder, state};
-  if (resumes || holds_same_unfinished_run(trainer)) {
+// Resumes the run in the folder, or clears it for a new one.
+void take_folder(const Trainer& trainer, const Start& start, bool overwrite) {
+  if (start.resumes || holds_same_unfinished_run(trainer)) {
     resume(trainer);
-  } else {
-    if (const auto file = folder.any_run_file()) refuse_existing(*file, arguments.overwrite);
-    folder.clear();
-    if (const auto earlier = tfod::find_as_run(run); earlier && !project) fs::remove(*earlier);
-    trainer.save_checkpoint();  // First, so that from now on the same command can always resume.
+    return;
   }
+  const RunFolder& folder = *trainer.folder;
+  if (const auto file = folder.any_run_file()) refuse_existing(*file, overwrite);
+  folder.clear();
+  if (const auto earlier = tfod::find_as_run(folder.path); earlier && !start.project)
+    fs::remove(*earlier);
+  trainer.save_checkpoint();  // First, so that from now on the same command can always resume.
+}
+
+void lead(Trainer trainer, const Start& start, const TrainArguments& arguments) {
+  const fs::path run = arguments.out;
+  const RunFolder folder(run);
+  trainer.folder = &folder;
+  take_folder(trainer, start, arguments.overwrite);
+  catch_stop_signals();
+  trainer.state.take_from_first_rank();
   if (fs::exists(run / kSummaryFileName)) {
     note("The run in {} has finished. More --epochs would continue it. Its best model scores:",
          run);
   } else {
-    if (project) tfod::save_as_run(project->text(), run);
+    if (start.project) tfod::save_as_run(start.project->text(), run);
     run_with_reports(trainer);
   }
   folder.drop_replaced_model();
-  print_result(state.counters.summary, options, run);
+  print_result(trainer.state.counters.summary, trainer.options, run);
+}
+
+void follow(const Trainer& trainer) {
+  catch_stop_signals();
+  trainer.state.take_from_first_rank();
+  trainer.run({});
+}
+
+}  // namespace
+
+ExitStatus train(const TrainArguments& arguments) {
+  comm::join();
+  const Start start = find_start(arguments);
+  Source source = find_data(start.settings);
+  RunOptions options(start.settings, source.task());
+  check_task(options, source);
+  if (start.model && is_within(options.model.weights, arguments.out))
+    throw InputError("--weights lies in {}, and the run would replace it. Choose another --out.",
+                     arguments.out);
+
+  const Runtime runtime = start_runtime(options.runtime);
+  if (options.model.has_masks()) source.with_outlines();
+  TrainingData data = read_training_data(source, options.data);
+  require_same_data(data, options.data.path);
+  if (options.model.has_masks()) check_outlines(options, data);
+  for (const std::string& folder : data.folders) refuse_inside(arguments.out, folder);
+  if (start.model) inherit_from(start.model->info, data);
+  const Plan plan = make_plan(options, data.train);
+  describe_run(options, plan, runtime, data);
+  TrainingState state(options, plan, runtime, data);
+  const Trainer trainer{options, plan, runtime, data, nullptr, state};
+  if (comm::is_first()) {
+    if (!start.resumes) load_weights(start.model, options.train.load, state);
+    make_paths_absolute(options);
+    lead(trainer, start, arguments);
+  } else {
+    follow(trainer);
+  }
   return kSuccess;
 }
 

@@ -9,9 +9,13 @@ namespace boxwright {
 // Writes a message to standard error, with control characters in users' text made harmless.
 void log_line(std::string_view message);
 
+// From here on notes are dropped, as another process gives the same.
+void mute_notes();
+bool notes_are_muted();
+
 template <class... Args>
 void note(std::format_string<Args...> format, Args&&... args) {
-  log_line(std::format(format, std::forward<Args>(args)...));
+  if (!notes_are_muted()) log_line(std::format(format, std::forward<Args>(args)...));
 }
 
 }  // namespace boxwright

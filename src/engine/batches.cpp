@@ -1,6 +1,7 @@
 #include "engine/batches.h"
 
 #include "data/outline.h"
+#include "engine/batch_tensors.h"
 
 namespace boxwright {
 namespace {
@@ -67,9 +68,10 @@ Batch make_batch(const at::Tensor& pictures, std::span<const Truth> truths) {
 }
 
 TrainingBatches::TrainingBatches(const Images& images, const RunOptions& options, const Plan& plan,
-                                 int64_t first_step, int threads)
+                                 int64_t first_step, int threads, at::Device device)
     : images_(images),
       plan_(plan),
+      device_(device),
       random_(Random(options.train.seed).fork("model")),
       augmenter_(images, plan.canvas, options.augment, options.train.seed,
                  static_cast<size_t>(options.data.cache_mb) << 20U),
@@ -86,17 +88,21 @@ void TrainingBatches::add_part(size_t step, StepData& data) {
   const int count = plan_.batch / plan_.parts;
   const auto [positions, size] =
       augmenter_.lineup(step * plan_.parts + data.parts.size(), count, step);
-  const at::Tensor pictures = at::empty({count, size.height, size.width, 3}, at::kByte);
+  const comm::Share share = comm::share_of(count);
+  const c10::DeviceGuard guard(device_);
+  const at::Tensor pictures =
+      at::empty({static_cast<int64_t>(share.count), size.height, size.width, 3},
+                at::dtype(at::kByte).pinned_memory(device_.is_cuda()));
   const double progress = static_cast<double>(step) / static_cast<double>(plan_.steps);
   std::vector<Truth> truths;
-  for (const size_t position : positions) {
+  for (const size_t position : std::span(positions).subspan(share.first, share.count)) {
     cv::Mat pixels = pixels_in(pictures[std::ssize(truths)]);
     Picture picture = augmenter_.draw(position, progress, pixels);
     std::ranges::copy(picture.sources, std::back_inserter(data.images));
     truths.push_back(
         {std::move(picture.objects), images_[picture.sources[0]].label, random_.fork(position)});
   }
-  data.parts.push_back(make_batch(pictures, truths));
+  data.parts.push_back(uploaded(make_batch(pictures, truths), device_));
 }
 
 }  // namespace boxwright

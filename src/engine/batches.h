@@ -22,11 +22,12 @@ struct StepData {
   std::vector<size_t> images;  // All that went into them.
 };
 
-// A run's batches from a step on, made ahead on other threads. Every batch is full.
+// This rank's share of a run's batches from a step on, made ahead on other threads and sent to the
+// device. Every batch is full.
 class TrainingBatches {
  public:
   TrainingBatches(const Images& images, const RunOptions& options, const Plan& plan,
-                  int64_t first_step, int threads);
+                  int64_t first_step, int threads, at::Device device = at::kCPU);
 
   StepData next() { return prefetcher_.next().value_or(StepData()); }
 
@@ -35,6 +36,7 @@ class TrainingBatches {
 
   const Images& images_;
   Plan plan_;
+  at::Device device_;
   Random random_;
   Augmenter augmenter_;
   Prefetcher<StepData> prefetcher_;

@@ -7,6 +7,7 @@
 #include "core/stopwatch.h"
 #include "core/text.h"
 #include "data/outline.h"
+#include "engine/batch_tensors.h"
 #include "engine/batches.h"
 #include "engine/learner.h"
 
@@ -44,23 +45,25 @@ double peak_megabytes() {
 
 BenchmarkResult run_benchmark(RunOptions options, int classes, const Runtime& runtime) {
   constexpr int kWarmUpSteps = 3;
-  const int images = options.train.batch.value_or(16);
+  const int images = settle_batch(options.train, 16);
   const Size size = make_canvas(options.input, options.model.task(), {}).size;
   const int steps = options.train.steps.value_or(10);
-  note("Timing {} steps of {}: {} images of {} x {}, {} classes, {}, {} threads", steps,
-       options.model.name, images, size.width, size.height, classes, runtime.precision_name(),
-       runtime.threads);
+  note("Timing {} steps of {}: {} images of {} x {}, {} classes, {}", steps, options.model.name,
+       images, size.width, size.height, classes, runtime.description());
   resolve_optimizer(options, images);
-  const Network network(options.model, classes, options.train.seed);
-  Learner learner(network, options.optimizer, runtime.precision);
-  const Batch batch = generate_batch(images, size, classes, options.model.has_masks());
+  Network network(options.model, classes, options.train.seed);
+  network.move_to(runtime.device, runtime.precision);
+  Learner learner(network, /*average=*/nullptr, options, runtime);
+  const Batch batch = uploaded(generate_batch(static_cast<int>(comm::share_of(images).count), size,
+                                              classes, options.model.has_masks()),
+                               runtime.device);
 
   std::vector<double> seconds;
   Laps laps;
   for (int step = -kWarmUpSteps; step < steps; ++step) {
     const Stopwatch stopwatch;
     if (step == 0) laps = {};
-    if (learner.step({&batch, 1}, options.optimizer.lr_for(images), laps).outcome ==
+    if (learner.step({&batch, 1}, /*number=*/0, options.optimizer.lr_for(images), laps).outcome ==
         Learner::Outcome::not_finite)
       throw Failure("The loss is not finite, so the timing would leave out the optimiser.");
     if (step >= 0) seconds.push_back(stopwatch.seconds());
@@ -78,7 +81,8 @@ BenchmarkResult time_loader(RunOptions options, const Images& images, const Runt
   plan.steps = warm_up_steps + steps;
   note("Timing the loader on {} batches of {} at {} x {}, with {}", steps, plan.batch,
        plan.canvas.size.width, plan.canvas.size.height, count_of(runtime.loader_threads, "thread"));
-  TrainingBatches batches(images, options, plan, /*first_step=*/0, runtime.loader_threads);
+  TrainingBatches batches(images, options, plan, /*first_step=*/0, runtime.loader_threads,
+                          runtime.device);
   for (int step = 0; step < warm_up_steps; ++step) batches.next();
   const Stopwatch stopwatch;
   for (int step = 0; step < steps; ++step) batches.next();

@@ -1,6 +1,8 @@
 #include "engine/evaluate.h"
 
+#include "comm/values.h"
 #include "core/error.h"
+#include "engine/prediction_json.h"
 #include "engine/prediction_stream.h"
 #include "metrics/classification.h"
 #include "metrics/coco.h"
@@ -20,9 +22,18 @@ bool is_too_crowded_for_coco(const Images& images) {
 
 }  // namespace
 
-std::vector<Prediction> predict_all(const Predictor& predictor, const Images& images, int threads) {
+comm::Share images_to_predict(size_t count) {
+  const comm::Share batches = comm::share_of((count + kPredictionBatch - 1) / kPredictionBatch);
+  const size_t first = std::min(batches.first * kPredictionBatch, count);
+  return {first, std::min(batches.count * kPredictionBatch, count - first)};
+}
+
+std::vector<Prediction> predict_share(const Predictor& predictor, const Images& images,
+                                      int threads) {
+  const comm::Share share = images_to_predict(images.size());
   std::vector<std::string> files;
-  for (const Image& image : images) files.push_back(image.file);
+  for (const Image& image : std::span(images).subspan(share.first, share.count))
+    files.push_back(image.file);
   std::vector<Prediction> predictions;
   const auto keep = [&](Subject& subject) {
     if (!subject.problem.empty()) throw InputError("{}", subject.problem);
@@ -30,6 +41,10 @@ std::vector<Prediction> predict_all(const Predictor& predictor, const Images& im
   };
   predict_files(predictor, files, {threads, 1}, {{}, keep});
   return predictions;
+}
+
+std::vector<Prediction> all_ranks_predictions(std::vector<Prediction> own) {
+  return comm::joined(std::move(own));
 }
 
 Evaluation evaluate(const ModelInfo& info, const Images& images,

@@ -15,9 +15,21 @@ std::vector<at::Tensor> gradients_of(const std::vector<at::Tensor>& values) {
   return gradients;
 }
 
-at::Tensor squared_norm(const at::Tensor& dense) {
-  const at::Tensor flat = dense.as_strided({dense.numel()}, {1});
-  return flat.dot(flat);
+// Of all the tensors together.
+at::Tensor squared_norm(const std::vector<at::Tensor>& dense) {
+  if (!dense[0].is_cpu()) return at::stack(at::_foreach_norm(dense)).square().sum();
+  // There, a product is several times quicker than a norm.
+  std::vector<at::Tensor> each;
+  for (const at::Tensor& tensor : dense) {
+    const at::Tensor flat = tensor.as_strided({tensor.numel()}, {1});
+    each.push_back(flat.dot(flat));
+  }
+  return at::stack(each).sum();
+}
+
+// Adds the values, times a scalar, to their own gradients.
+void add_to_gradients(const std::vector<at::Tensor>& values, const at::Tensor& factor) {
+  at::_foreach_add_(gradients_of(values), at::_foreach_mul(values, factor));
 }
 
 double value_for(const Parameter& parameter, std::span<const PatternValue> groups,
@@ -71,7 +83,9 @@ void OptimizerOptions::describe(Schema& schema) {
 }
 
 Optimizer::Optimizer(const Parameters& parameters, const OptimizerOptions& options)
-    : options_(options) {
+    : options_(options),
+      steps_taken_(at::zeros({}, parameters.at(0).tensor.device())),
+      state_{{"steps", steps_taken_}} {
   Parameters learnt = parameters;
   std::erase_if(learnt, [](const Parameter& one) { return !one.tensor.requires_grad(); });
   if (learnt.empty())
@@ -95,12 +109,13 @@ Optimizer::Optimizer(const Parameters& parameters, const OptimizerOptions& optio
              (parameter.role == Role::weight || one.pattern.ends_with("bias"));
     });
     if (penalty != options.l2_groups.end() && penalty->value > 0)
-      penalised_.emplace_back(parameter.tensor, penalty->value);
+      penalised_[penalty->value].push_back(parameter.tensor);
     const auto new_state = [&](const std::string& kind) {
       return state_.emplace_back(Parameter{kind + parameter.name, at::zeros_like(parameter.tensor)})
           .tensor;
     };
     Group& group = by_rates.try_emplace({share, decay}, Group{share, decay}).first->second;
+    learnt_.push_back(parameter.tensor);
     group.values.push_back(parameter.tensor);
     if (options.keeps_squares() || options.momentum > 0)
       group.momenta.push_back(new_state("momentum."));
@@ -109,87 +124,102 @@ Optimizer::Optimizer(const Parameters& parameters, const OptimizerOptions& optio
   for (auto& [rates, group] : by_rates) groups_.push_back(std::move(group));
 }
 
-double Optimizer::gradient_norm() const {
-  std::vector<at::Tensor> squared_norms;
-  for (const Group& group : groups_) {
-    std::ranges::transform(gradients_of(group.values), std::back_inserter(squared_norms),
-                           squared_norm);
-  }
-  return at::stack(squared_norms).sum().sqrt().item<double>();
-}
-
-std::optional<double> Optimizer::add_penalty(double loss_scale) const {
+std::optional<at::Tensor> Optimizer::add_penalty(const at::Tensor& loss_scale) const {
   if (penalised_.empty()) return std::nullopt;
   const c10::NoGradGuard no_gradients;
   std::vector<at::Tensor> penalties;
-  for (const auto& [weight, l2] : penalised_) {
-    weight.grad().add_(weight, l2 * loss_scale);
-    penalties.push_back(squared_norm(weight) * (l2 / 2));
+  for (const auto& [l2, weights] : penalised_) {
+    add_to_gradients(weights, loss_scale * l2);
+    penalties.push_back(squared_norm(weights) * (l2 / 2));
   }
-  return at::stack(penalties).sum().item<double>();
+  return at::stack(penalties).sum();
 }
 
-bool Optimizer::step(double lr, double loss_scale) {
+at::Tensor Optimizer::step(const at::Tensor& lr, const at::Tensor& loss_scale,
+                           const at::Tensor& is_allowed) {
+  using Kind = OptimizerOptions::Kind;
   const c10::NoGradGuard no_gradients;
-  const double norm = gradient_norm();
-  if (!std::isfinite(norm)) return false;
-  const double divisor =
-      std::max(options_.clip_norm > 0 ? norm / options_.clip_norm : 0, loss_scale);
-  steps_taken_ += 1;
-  for (const Group& group : groups_) update(group, lr * group.lr_share, at::scalar_tensor(divisor));
-  return true;
+  const at::Tensor norm = squared_norm(gradients_of(learnt_)).sqrt().to(at::kFloat);
+  at::Tensor steps = is_allowed & norm.isfinite();
+  const at::Tensor divisor =
+      options_.clip_norm > 0 ? at::maximum(norm / options_.clip_norm, loss_scale) : loss_scale;
+  const at::Tensor is_skipped = (~steps).to(at::kFloat);
+  steps_taken_ += steps;
+  for (const Group& group : groups_) {
+    const Move move{lr * group.lr_share, divisor, is_skipped};
+    if (options_.kind == Kind::rmsprop) {
+      update_rmsprop(group, move);
+    } else if (options_.keeps_squares()) {
+      update_adam(group, move);
+    } else {
+      update_sgd(group, move);
+    }
+  }
+  return steps;
 }
 
 void Optimizer::clear_gradients() {
-  for (const Group& group : groups_) {
-    for (const at::Tensor& value : group.values) value.mutable_grad().reset();
-  }
+  for (const at::Tensor& value : learnt_) value.mutable_grad().reset();
 }
 
-void Optimizer::update(const Group& group, double lr, const at::Tensor& divisor) const {
-  using Kind = OptimizerOptions::Kind;
-  const std::vector<at::Tensor> gradients = gradients_of(group.values);
-  const bool is_tensorflows = options_.convention == OptimizerOptions::Convention::tensorflow;
-  const auto adam = [&](const auto& fused) {
-    // TensorFlow adds its epsilon before it corrects the mean square's bias.
-    const double correction =
-        is_tensorflows ? 1 - std::pow(options_.squares_decay, steps_taken_.item<double>()) : 1;
-    fused(group.values, gradients, group.momenta, group.squares, {},
-          std::vector(gradients.size(), steps_taken_), lr, options_.momentum,
-          options_.squares_decay, group.weight_decay, options_.epsilon / std::sqrt(correction),
-          /*amsgrad=*/false,
-          /*maximize=*/false, divisor, std::nullopt);
+void Optimizer::update_adam(const Group& group, const Move& move) const {
+  const bool is_adamw = options_.kind == OptimizerOptions::Kind::adamw;
+  at::Tensor lr = move.lr;
+  at::Tensor steps = steps_taken_;
+  double weight_decay = group.weight_decay;
+  if (options_.is_tensorflows()) {
+    // TensorFlow corrects the means' biases in the rate, and so after it has added its epsilon.
+    // The kernel makes no correction of its own after endless steps.
+    const auto unbiased = [&](double decay) {
+      return 1 - at::pow(decay, steps_taken_.to(at::kDouble));
+    };
+    lr =
+        (lr * unbiased(options_.squares_decay).sqrt() / unbiased(options_.momentum)).to(at::kFloat);
+    steps = at::full_like(steps, INFINITY);
+    if (is_adamw)
+      at::_foreach_mul_(group.values,
+                        1 - move.lr * (1 - move.is_skipped) * std::exchange(weight_decay, 0));
+  }
+  const auto fused =
+      is_adamw ? at::_ops::_fused_adamw__tensor_lr::call : at::_ops::_fused_adam__tensor_lr::call;
+  fused(group.values, gradients_of(group.values), group.momenta, group.squares, {},
+        std::vector(group.values.size(), steps), lr, options_.momentum, options_.squares_decay,
+        weight_decay, options_.epsilon, /*amsgrad=*/false, /*maximize=*/false, move.divisor,
+        move.is_skipped);
+}
+
+void Optimizer::update_sgd(const Group& group, const Move& move) const {
+  const auto fused = [&](double weight_decay, const at::Tensor& lr, const at::Tensor& divisor) {
+    at::_fused_sgd_(group.values, gradients_of(group.values), group.momenta, weight_decay,
+                    options_.momentum, lr, /*dampening=*/0,
+                    options_.kind == OptimizerOptions::Kind::nesterov, /*maximize=*/false,
+                    /*is_first_step=*/false, divisor, move.is_skipped);
   };
-  if (options_.kind == Kind::adamw) {
-    adam(at::_ops::_fused_adamw_::call);
-  } else if (options_.kind == Kind::adam) {
-    adam(at::_ops::_fused_adam_::call);
-  } else if (options_.kind == Kind::rmsprop) {
-    update_rmsprop(group, lr, divisor);
+  if (options_.is_tensorflows()) {
+    // Its rate scales the gradient on its way into the momentum.
+    if (group.weight_decay > 0) add_to_gradients(group.values, move.divisor * group.weight_decay);
+    fused(0, at::ones_like(move.lr), move.divisor / move.lr);
   } else {
-    // TensorFlow's rate scales the gradient on its way into the momentum.
-    const double before = is_tensorflows ? lr : 1;
-    at::_fused_sgd_(group.values, gradients, group.momenta, group.weight_decay * before,
-                    options_.momentum, is_tensorflows ? 1 : lr, /*dampening=*/0,
-                    options_.kind == Kind::nesterov, /*maximize=*/false, /*is_first_step=*/false,
-                    divisor / before);
+    fused(group.weight_decay, move.lr, move.divisor);
   }
 }
 
-// LibTorch has no fused form of it.
-void Optimizer::update_rmsprop(const Group& group, double lr, const at::Tensor& divisor) const {
-  const double decay = options_.squares_decay;
+// LibTorch has no fused form of it. A skipped step has no gradient, no decay and no rate.
+void Optimizer::update_rmsprop(const Group& group, const Move& move) const {
+  const at::Tensor is_skipped = move.is_skipped > 0;
+  const at::Tensor goes = 1 - move.is_skipped;
+  const at::Tensor squares_share = goes * (1 - options_.squares_decay);
+  const at::Tensor momentum_kept = goes * options_.momentum + move.is_skipped;
+  const at::Tensor rate = options_.is_tensorflows() ? goes : goes * move.lr;
   for (size_t i = 0; i < group.values.size(); ++i) {
     const at::Tensor& value = group.values[i];
-    const at::Tensor gradient = value.grad().div_(divisor).add_(value, group.weight_decay);
-    const at::Tensor& squares =
-        group.squares[i].mul_(decay).addcmul_(gradient, gradient, 1 - decay);
-    const at::Tensor& momentum = group.momenta[i].mul_(options_.momentum);
-    if (options_.convention == OptimizerOptions::Convention::tensorflow) {
-      value.sub_(momentum.addcdiv_(gradient, (squares + options_.epsilon).sqrt_(), lr));
-    } else {
-      value.sub_(momentum.addcdiv_(gradient, squares.sqrt().add_(options_.epsilon)), lr);
-    }
+    const at::Tensor gradient =
+        value.grad().div_(move.divisor).add_(value, group.weight_decay).masked_fill_(is_skipped, 0);
+    const at::Tensor& squares = group.squares[i].lerp_(gradient.square(), squares_share);
+    const at::Tensor root = options_.is_tensorflows()
+                                ? (squares + options_.epsilon).sqrt_().div_(move.lr)
+                                : squares.sqrt().add_(options_.epsilon);
+    value.addcmul_(group.momenta[i].mul_(momentum_kept).addcdiv_(gradient, root), rate, -1);
   }
 }
 

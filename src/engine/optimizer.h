@@ -24,6 +24,7 @@ struct OptimizerOptions {
   Convention convention = Convention::pytorch;
 
   void describe(Schema& schema);
+  bool is_tensorflows() const { return convention == Convention::tensorflow; }
   bool keeps_squares() const { return kind != Kind::sgd && kind != Kind::nesterov; }
   // The highest learning rate, for steps of so many images.
   double lr_for(int batch) const {
@@ -31,20 +32,22 @@ struct OptimizerOptions {
   }
 };
 
-// Each kind does as the one of that name in PyTorch, or in TensorFlow.
+// Each kind does as the one of that name in PyTorch, or in TensorFlow. Every number that changes
+// between steps is a scalar on the parameters' device, and none is read back.
 class Optimizer {
  public:
   // The options' `auto` values must have been resolved.
   Optimizer(const Parameters& parameters, const OptimizerOptions& options);
 
-  // Adds the gradient of the L2 penalty, times the scale, and returns the penalty if there is one.
-  std::optional<double> add_penalty(double loss_scale) const;
-  // Applies the gradients, which are `loss_scale` times too large. If one is not finite, it
-  // changes nothing and returns false.
-  bool step(double lr, double loss_scale = 1);
+  // Adds the gradient of the L2 penalty, times the scale. Returns the penalty, if there is one.
+  std::optional<at::Tensor> add_penalty(const at::Tensor& loss_scale) const;
+  // Applies the gradients, which are `loss_scale` times too large, if it is allowed to and they
+  // are finite. Returns whether it did.
+  at::Tensor step(const at::Tensor& lr, const at::Tensor& loss_scale, const at::Tensor& is_allowed);
   void clear_gradients();
 
-  double steps_taken() const { return steps_taken_.item<double>(); }
+  const std::vector<at::Tensor>& learnt() const { return learnt_; }
+  const at::Tensor& steps_taken() const { return steps_taken_; }
   const Parameters& state() const { return state_; }
 
  private:
@@ -56,15 +59,23 @@ class Optimizer {
     std::vector<at::Tensor> squares;
   };
 
-  double gradient_norm() const;
-  void update(const Group& group, double lr, const at::Tensor& divisor) const;
-  void update_rmsprop(const Group& group, double lr, const at::Tensor& divisor) const;
+  // All in fp32, as the fused kernels want.
+  struct Move {
+    at::Tensor lr;
+    at::Tensor divisor;  // Of the gradients.
+    at::Tensor is_skipped;
+  };
+
+  void update_adam(const Group& group, const Move& move) const;
+  void update_sgd(const Group& group, const Move& move) const;
+  void update_rmsprop(const Group& group, const Move& move) const;
 
   OptimizerOptions options_;
+  std::vector<at::Tensor> learnt_;
   std::vector<Group> groups_;
-  std::vector<std::pair<at::Tensor, double>> penalised_;
-  at::Tensor steps_taken_ = at::zeros({});
-  Parameters state_{{"steps", steps_taken_}};
+  std::map<double, std::vector<at::Tensor>> penalised_;
+  at::Tensor steps_taken_;
+  Parameters state_;
 };
 
 }  // namespace boxwright

@@ -38,8 +38,10 @@ void InputOptions::check(const Settings& settings) const {
 void TrainOptions::describe(Schema& schema) {
   schema.field("epochs", epochs, "Passes over the training images").at_least(1);
   schema.field("steps", steps, "The run's length in steps, in place of epochs").at_least(1);
-  schema.field("batch", batch, "Images in a batch").between(1, 65536);
+  schema.field("batch", batch, "Images in a batch, over all ranks").between(1, 65536);
   schema.field("accumulate", accumulate, "Batches whose gradients make one step").between(1, 4096);
+  schema.field("sync_norm", sync_norm,
+               "Whether batch normalisation sees all ranks' images, or only its own rank's");
   schema.field("eval_every_steps", eval_every_steps, "Steps between evaluations").at_least(1);
   schema.field("patience", patience, "Evaluations without a gain that end the run; 0 for no limit")
       .at_least(0);

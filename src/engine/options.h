@@ -32,6 +32,7 @@ struct TrainOptions {
   double ema = 0.9998;
   int seed = 0;
   int accumulate = 1;
+  bool sync_norm = true;
   int patience = 0;
   Freezing freezing;
   std::vector<std::string> initializers;

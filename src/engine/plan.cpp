@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/error.h"
 #include "weights/load.h"
 
 namespace boxwright {
@@ -81,6 +82,17 @@ Canvas make_canvas(InputOptions& input, Task task, const Images& images) {
   return canvas;
 }
 
+int settle_batch(TrainOptions& train, int usual) {
+  constexpr int kLeastForEachRank = 4;
+  const int ranks = comm::place().ranks;
+  const int batch = settle(train.batch, std::max(usual, kLeastForEachRank * ranks));
+  if (batch < ranks)
+    throw InputError(
+        "A batch of {} leaves some of the {} ranks no image. Raise --batch, or start fewer.", batch,
+        ranks);
+  return batch;
+}
+
 void resolve_optimizer(RunOptions& options, int batch) {
   OptimizerOptions& optimizer = options.optimizer;
   const bool is_adamw = optimizer.kind == OptimizerOptions::Kind::adamw;
@@ -109,8 +121,8 @@ Plan make_plan(RunOptions& options, const Images& train) {
 
   const auto images = static_cast<double>(train.size());
   plan.parts = options.train.accumulate;
-  plan.batch = plan.parts * settle(options.train.batch, (task == Task::detection ? 8 : 16) *
-                                                            (train.size() < kLargeSet ? 1 : 2));
+  const int usual_batch = (task == Task::detection ? 8 : 16) * (train.size() < kLargeSet ? 1 : 2);
+  plan.batch = plan.parts * settle_batch(options.train, usual_batch);
   plan.epochs_per_step = plan.batch / images;
   if (options.train.steps) {
     plan.steps = *options.train.steps;

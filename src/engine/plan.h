@@ -7,7 +7,7 @@ namespace boxwright {
 // What a run's options come to on its data.
 struct Plan {
   Canvas canvas;
-  int batch = 0;  // Images in a step, over all its parts.
+  int batch = 0;  // Images in a step, over all its parts and ranks.
   int parts = 1;
   int64_t steps = 0;
   int64_t eval_every_steps = 0;
@@ -18,6 +18,7 @@ struct Plan {
 Plan make_plan(RunOptions& options, const Images& train);
 Canvas make_canvas(InputOptions& input, Task task, const Images& images);
 
+int settle_batch(TrainOptions& train, int usual);
 void resolve_optimizer(RunOptions& options, int batch);
 
 }  // namespace boxwright

@@ -12,8 +12,6 @@
 namespace boxwright {
 namespace {
 
-constexpr size_t kBatch = 4;
-
 using Subjects = std::vector<Subject>;
 
 // Each file's subjects in turn. A frame comes decoded, since only one thread can read a video.
@@ -23,7 +21,7 @@ class SubjectQueue {
 
   Subjects next_batch() {
     Subjects batch;
-    while (batch.size() < kBatch && index_ < files_.size()) {
+    while (batch.size() < kPredictionBatch && index_ < files_.size()) {
       Subject subject{index_, files_[index_]};
       if (!is_video(subject.file)) {
         ++index_;
@@ -90,7 +88,8 @@ void process(const Predictor& predictor, const Receivers& receivers, Subjects& b
 
 Crew Crew::for_files(std::span<const std::string> files, int threads) {
   if (std::ranges::any_of(files, is_video)) return {threads, 1};
-  const auto workers = static_cast<int>(std::clamp<size_t>(files.size() / kBatch, 1, threads));
+  const auto workers =
+      static_cast<int>(std::clamp<size_t>(files.size() / kPredictionBatch, 1, threads));
   return {workers, threads / workers};
 }
 

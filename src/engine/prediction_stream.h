@@ -6,6 +6,8 @@
 
 namespace boxwright {
 
+constexpr size_t kPredictionBatch = 4;
+
 // How threads share the work. Whole batches on threads of their own never wait for each other, so
 // threads share a batch only where there are too few to go round.
 struct Crew {

@@ -1,5 +1,6 @@
 #include "engine/predictor.h"
 
+#include "engine/batch_tensors.h"
 #include "engine/batches.h"
 
 namespace boxwright {
@@ -7,15 +8,23 @@ namespace {
 
 class NativePredictor : public CanvasPredictor {
  public:
-  NativePredictor(const TrainedModel& model, at::ScalarType precision)
-      : CanvasPredictor(model.info), model_(model.network.model), precision_(precision) {}
+  NativePredictor(TrainedModel model, const Runtime& runtime)
+      : CanvasPredictor(model.info),
+        model_(model.network.model),
+        device_(runtime.device),
+        precision_(runtime.precision) {
+    model.network.move_to(device_, precision_);
+  }
 
  private:
   Decoded run(const Batch& batch, std::span<Subject* const> /*subjects*/) const override {
-    return model_->decode(model_->forward(batch, {false, precision_}));
+    return decode_on(device_, batch, [&](const Batch& sent) {
+      return model_->decode(model_->forward(sent, {false, precision_}));
+    });
   }
 
   std::shared_ptr<const Model> model_;
+  at::Device device_;
   at::ScalarType precision_;
 };
 
@@ -56,8 +65,22 @@ void CanvasPredictor::predict_alike(std::span<Subject* const> subjects) const {
 }
 
 std::unique_ptr<Predictor> make_native_predictor(const TrainedModel& model,
-                                                 at::ScalarType precision) {
-  return std::make_unique<NativePredictor>(model, precision);
+                                                 const Runtime& runtime) {
+  return std::make_unique<NativePredictor>(model, runtime);
+}
+
+Decoded decode_on(at::Device device, const Batch& batch,
+                  const std::function<Decoded(const Batch&)>& decode) {
+  const c10::DeviceGuard guard(device);
+  const Batch sent = uploaded(batch, device);  // It must outlive the work that reads it.
+  Decoded decoded = decode(sent);
+  auto& [objects, scores, rows] = decoded.detections;
+  for (at::Tensor* tensor : {&objects.boxes, &objects.labels, &objects.counts, &scores, &rows,
+                             &decoded.probabilities, &decoded.masks}) {
+    if (tensor->defined())
+      *tensor = tensor->to(at::kCPU, tensor->is_floating_point() ? at::kFloat : at::kLong);
+  }
+  return decoded;
 }
 
 std::vector<Detection> detections_of(const Decoded& decoded, int64_t image, const Canvas& canvas,

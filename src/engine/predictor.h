@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/model_file.h"
+#include "engine/runtime.h"
 
 namespace boxwright {
 
@@ -43,8 +44,12 @@ class CanvasPredictor : public Predictor {
   virtual Decoded run(const Batch& batch, std::span<Subject* const> subjects) const = 0;
 };
 
-std::unique_ptr<Predictor> make_native_predictor(const TrainedModel& model,
-                                                 at::ScalarType precision);
+// Moves the model's tensors to the runtime's device.
+std::unique_ptr<Predictor> make_native_predictor(const TrainedModel& model, const Runtime& runtime);
+
+// Takes the batch to the device, and brings the results back in fp32.
+Decoded decode_on(at::Device device, const Batch& batch,
+                  const std::function<Decoded(const Batch&)>& decode);
 
 // One image's part of a batch's results.
 std::vector<Detection> detections_of(const Decoded& decoded, int64_t image, const Canvas& canvas,

@@ -53,6 +53,9 @@ Changes compare(const CheckpointHeader& header, const Trainer& trainer) {
       earlier.train.patience > 0 &&
       (options.train.patience == 0 || options.train.patience > earlier.train.patience);
 
+  changes.to_rounding = change_of("ranks", {{"ranks", std::to_string(header.counters.ranks)}},
+                                  std::to_string(comm::place().ranks));
+
   Schema schema;
   options.describe(schema);
   for (const Field& field : schema.fields()) {
@@ -74,7 +77,7 @@ Changes compare(const CheckpointHeader& header, const Trainer& trainer) {
 }
 
 void restore_model_file(const Trainer& trainer) {
-  const fs::path file = trainer.folder.path / kModelFileName;
+  const fs::path file = trainer.folder->path / kModelFileName;
   if (!trainer.state.has_best()) return;
   try {
     load_model(file);
@@ -89,7 +92,7 @@ void restore_model_file(const Trainer& trainer) {
 }  // namespace
 
 void resume(const Trainer& trainer) {
-  const fs::path& run = trainer.folder.path;
+  const fs::path& run = trainer.folder->path;
   const std::map<int64_t, fs::path> files = list_checkpoints(run);
   const auto [step, checkpoint] = read_newest_whole(files, run);
   const Changes changes = compare(CheckpointHeader(checkpoint, files.at(step)), trainer);
@@ -103,6 +106,7 @@ void resume(const Trainer& trainer) {
 
   trainer.state.restore(checkpoint, files.at(step));
   Counters& counters = trainer.state.counters;
+  counters.ranks = comm::place().ranks;
   int64_t& steps = counters.summary.progress.steps;
   if (changes.is_longer) {
     note("The run grows from {} steps to {}, and its schedule is stretched to fit.", steps,
@@ -121,11 +125,11 @@ void resume(const Trainer& trainer) {
     note("From here on, results will differ by rounding from an unbroken run's:{}",
          changes.to_rounding);
   fs::remove(run / kSummaryFileName);
-  trainer.folder.cut_logs_back(counters.logs);
+  trainer.folder->cut_logs_back(counters.logs);
 }
 
 bool holds_same_unfinished_run(const Trainer& trainer) {
-  const fs::path& run = trainer.folder.path;
+  const fs::path& run = trainer.folder->path;
   const std::map<int64_t, fs::path> files = list_checkpoints(run);
   if (fs::exists(run / kSummaryFileName)) return false;
   try {

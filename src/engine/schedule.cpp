@@ -53,6 +53,33 @@ double share_in_phases(const std::vector<Phase>& phases, int64_t step) {
   return std::max(phase.share * std::pow(phase.factor, decays), phase.least);
 }
 
+double share_in_shape(const ScheduleOptions& options, int64_t steps, int64_t step, int plateaus) {
+  using Kind = ScheduleOptions::Kind;
+  const auto now = static_cast<double>(step);
+  const auto length = static_cast<double>(steps);
+  const double rising = std::floor(options.warmup * length);
+  if (now < rising) return (now + 1) / rising;
+  const double fallen = (now - rising) / std::max(length - 1 - rising, 1.0);
+  switch (options.kind) {
+    case Kind::cosine:
+      return cosine_between(1, options.final_share, fallen);
+    case Kind::steps:
+      return std::pow(options.factor, std::ranges::count_if(options.drops, [&](double at) {
+                        return now >= std::round(at * length);
+                      }));
+    case Kind::exponential:
+      return std::pow(options.final_share, fallen);
+    case Kind::polynomial:
+      return std::lerp(options.final_share, 1.0, std::pow(1 - fallen, options.power));
+    case Kind::plateau:
+      return std::max(std::pow(options.factor, plateaus), options.final_share);
+    case Kind::constant:
+    case Kind::phases:
+      break;
+  }
+  return 1;
+}
+
 }  // namespace
 
 void ScheduleOptions::check() const {
@@ -96,31 +123,12 @@ void ScheduleOptions::describe(Schema& schema) {
       .only_with(name, {"phases"});
 }
 
-double ScheduleOptions::rate_share(int64_t step, int64_t steps, int plateaus) const {
-  if (kind == Kind::phases) return share_in_phases(parse_clauses<Phase>(phases, ""), step);
-  const auto now = static_cast<double>(step);
-  const auto length = static_cast<double>(steps);
-  const double rising = std::floor(warmup * length);
-  if (now < rising) return (now + 1) / rising;
-  const double fallen = (now - rising) / std::max(length - 1 - rising, 1.0);
-  switch (kind) {
-    case Kind::cosine:
-      return cosine_between(1, final_share, fallen);
-    case Kind::steps:
-      return std::pow(factor, std::ranges::count_if(drops, [&](double at) {
-                        return now >= std::round(at * length);
-                      }));
-    case Kind::exponential:
-      return std::pow(final_share, fallen);
-    case Kind::polynomial:
-      return std::lerp(final_share, 1.0, std::pow(1 - fallen, power));
-    case Kind::plateau:
-      return std::max(std::pow(factor, plateaus), final_share);
-    case Kind::constant:
-    case Kind::phases:
-      break;
-  }
-  return 1;
+Schedule make_schedule(const ScheduleOptions& options, int64_t steps) {
+  if (options.kind != ScheduleOptions::Kind::phases)
+    return std::bind_front(share_in_shape, options, steps);
+  return [phases = parse_clauses<Phase>(options.phases, "")](int64_t step, int /*plateaus*/) {
+    return share_in_phases(phases, step);
+  };
 }
 
 }  // namespace boxwright

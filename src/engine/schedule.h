@@ -20,8 +20,10 @@ struct ScheduleOptions {
   void describe(Schema& schema);
   // Throws if they contradict each other.
   void check() const;
-  // The share of the full rate at a step, counted from 0, after so many plateaus.
-  double rate_share(int64_t step, int64_t steps, int plateaus = 0) const;
 };
+
+// The share of the full rate at a step, counted from 0, after so many plateaus.
+using Schedule = std::function<double(int64_t step, int plateaus)>;
+Schedule make_schedule(const ScheduleOptions& options, int64_t steps);
 
 }  // namespace boxwright

@@ -1,6 +1,7 @@
 #include "engine/trainer.h"
 
 #include <set>
+#include "comm/values.h"
 #include "core/error.h"
 #include "core/log.h"
 #include "core/stop_signal.h"
@@ -15,14 +16,16 @@ class Loop : private Trainer {
   Loop(const Trainer& trainer, Listeners listeners)
       : Trainer(trainer),
         listeners_(listeners),
-        batches_(data.train, options, plan, progress_.step, runtime.loader_threads) {}
+        batches_(data.train, options, plan, progress_.step, runtime.loader_threads,
+                 runtime.device) {}
 
   void run_to_end() {
     summary_.laps.lap = {};
     tell(&Listener::on_start, summary_);
     while (!counters_.is_finished()) {
-      if (stop_is_requested()) {
+      if (comm::any(stop_is_requested())) {
         save();
+        comm::barrier();
         throw Failure("Stopped at step {} of {}, and saved. The same command resumes the run.",
                       progress_.step, plan.steps);
       }
@@ -56,20 +59,18 @@ class Loop : private Trainer {
   void step() {
     const StepData input = batches_.next();
     summary_.laps.end("data");
-    const double lr = options.optimizer.lr_for(plan.batch) *
-                      options.schedule.rate_share(progress_.step, plan.steps, counters_.plateaus);
-    const auto [outcome, losses] = state.learner.step(input.parts, lr, summary_.laps);
+    const double lr =
+        options.optimizer.lr_for(plan.batch) * schedule_(progress_.step, counters_.plateaus);
+    const auto [outcome, losses] =
+        state.learner.step(input.parts, progress_.step, lr, summary_.laps);
     ++progress_.step;
     if (outcome != Learner::Outcome::learnt) {
       ++summary_.skipped_steps;
-      if (outcome == Learner::Outcome::not_finite) count_bad_step(input.images);
+      if (outcome == Learner::Outcome::not_finite) count_bad_step(comm::joined(input.images));
       return;
     }
     counters_.bad_steps_in_a_row = 0;
     counters_.bad_images.clear();
-    update_average(state.averaged.network.parameters, state.network.parameters,
-                   progress_.step - summary_.skipped_steps, options.train.ema);
-    summary_.laps.end("averaging");
     report_step({current_progress(), losses, lr});
   }
 
@@ -113,7 +114,7 @@ class Loop : private Trainer {
     state.averaged.info.threshold = event->evaluation.threshold();
     if (event->is_best) {
       state.keep_as_best(*event);
-      save_model(folder.path / kModelFileName, state.best);
+      if (folder != nullptr) save_model(folder->path / kModelFileName, state.best);
       summary_.laps.end("saving");
     }
     tell(&Listener::on_evaluation, *event);
@@ -153,6 +154,7 @@ class Loop : private Trainer {
   Counters& counters_ = state.counters;
   Summary& summary_ = counters_.summary;
   Progress& progress_ = summary_.progress;
+  Schedule schedule_ = make_schedule(options.schedule, plan.steps);
   Listeners listeners_;
   TrainingBatches batches_;
   Stopwatch since_saving_;
@@ -163,8 +165,9 @@ class Loop : private Trainer {
 void Trainer::run(Listeners listeners) const { Loop(*this, listeners).run_to_end(); }
 
 void Trainer::save_checkpoint() const {
-  state.counters.logs = folder.mark_logs();
-  write_checkpoint(folder.path, state.counters.summary.progress.step,
+  if (folder == nullptr) return;
+  state.counters.logs = folder->mark_logs();
+  write_checkpoint(folder->path, state.counters.summary.progress.step,
                    state.to_checkpoint(options, data), options.checkpoint.keep);
 }
 

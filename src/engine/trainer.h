@@ -13,7 +13,7 @@ struct Trainer {
   const Plan& plan;
   const Runtime& runtime;
   const TrainingData& data;
-  const RunFolder& folder;
+  const RunFolder* folder;  // Null in all ranks but the first, as only that one writes.
   TrainingState& state;
 
   // Goes on from the state to the run's end. Throws if a stop is requested, once it has saved.

@@ -1,9 +1,12 @@
 #include "engine/training_state.h"
 
+#include "comm/tensors.h"
+#include "comm/values.h"
 #include "core/error.h"
 #include "core/hash.h"
 #include "core/json.h"
 #include "core/text.h"
+#include "engine/prediction_json.h"
 #include "models/initializers.h"
 #include "weights/load.h"
 
@@ -11,23 +14,25 @@ namespace boxwright {
 
 namespace {
 
-void copy_values(const Parameters& from, const Parameters& to) {
-  for (size_t i = 0; i < to.size(); ++i) to[i].tensor.detach().copy_(from[i].tensor.detach());
+Network placed(Network network, const Runtime& runtime) {
+  network.move_to(runtime.device, runtime.precision);
+  return network;
+}
+
+Network first_network(const RunOptions& options, size_t classes) {
+  const Freezing& freezing = options.train.freezing;
+  Network network(options.model, classes, options.train.seed, freezing);
+  for (const std::string& pattern : freezing.any)
+    require_match(network.parameters, pattern, "train.freeze");
+  Parameters norms = network.parameters;
+  std::erase_if(norms, [](const Parameter& one) { return one.role != Role::statistic; });
+  for (const std::string& pattern : freezing.in_norms)
+    require_match(norms, pattern, "train.freeze_norm");
+  initialize(network.parameters, options.train.initializers, options.train.seed);
+  return network;
 }
 
 }  // namespace
-
-template <class Value>
-void to_json(Value& value, const Mask& mask) {
-  value = {mask.size.width, mask.size.height, compress_lengths(mask.lengths())};
-}
-
-template <class Value>
-void from_json(const Value& value, Mask& mask) {
-  const auto lengths = decompress_lengths(value.at(2).template get<std::string>());
-  mask = Mask::from_lengths({value.at(0), value.at(1)}, lengths.value_or(std::vector<int64_t>()))
-             .value_or(Mask());
-}
 
 // These names are stored in checkpoints. A field that an older one lacks takes its default.
 #define BOXWRIGHT_STORED NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT
@@ -45,7 +50,7 @@ BOXWRIGHT_STORED(EvaluationEvent, progress, evaluation, diagnosis, is_best)
 BOXWRIGHT_STORED(Laps, seconds)
 BOXWRIGHT_STORED(Summary, progress, best, laps, skipped_steps, stopped_early)
 BOXWRIGHT_STORED(Counters, summary, starting_weights, evaluated_step, evaluations_without_gain,
-                 plateaus, bad_steps_in_a_row, bad_images, loss_sums, steps_summed, logs)
+                 plateaus, bad_steps_in_a_row, bad_images, loss_sums, steps_summed, logs, ranks)
 BOXWRIGHT_STORED(Setting, key, value)
 
 CheckpointHeader::CheckpointHeader(const TensorFile& checkpoint, const fs::path& file) {
@@ -59,33 +64,31 @@ CheckpointHeader::CheckpointHeader(const TensorFile& checkpoint, const fs::path&
 
 TrainingState::TrainingState(const RunOptions& options, const Plan& plan, const Runtime& runtime,
                              const TrainingData& data)
-    : network(options.model, data.classes.size(), options.train.seed, options.train.freezing),
-      learner(network, options.optimizer, runtime.precision),
+    : network(placed(first_network(options, data.classes.size()), runtime)),
       averaged{{options.model, data.classes, plan.canvas, {}, data.holdout},
-               Network(options.model, data.classes.size(), options.train.seed)},
-      best{averaged.info, Network(options.model, data.classes.size(), options.train.seed)} {
-  const Freezing& freezing = options.train.freezing;
-  for (const std::string& pattern : freezing.any)
-    require_match(network.parameters, pattern, "train.freeze");
-  Parameters norms = network.parameters;
-  std::erase_if(norms, [](const Parameter& one) { return one.role != Role::statistic; });
-  for (const std::string& pattern : freezing.in_norms)
-    require_match(norms, pattern, "train.freeze_norm");
-  initialize(network.parameters, options.train.initializers, options.train.seed);
+               placed(Network(options.model, data.classes.size(), /*seed=*/0), runtime)},
+      best{averaged.info, placed(Network(options.model, data.classes.size(), /*seed=*/0), runtime)},
+      learner(network, &averaged.network, options, runtime) {
+  counters.ranks = comm::place().ranks;
   counters.summary.progress.steps = plan.steps;
 }
 
 void TrainingState::begin() {
-  copy_values(network.parameters, averaged.network.parameters);
+  averaged.network.values.copy_(network.values);
   for (const Parameter& one : network.parameters) {
-    const std::string_view bytes(static_cast<const char*>(one.tensor.const_data_ptr()),
-                                 one.tensor.nbytes());
-    counters.starting_weights += hash_bytes(bytes);
+    const at::Tensor values = one.tensor.detach().cpu();
+    counters.starting_weights +=
+        hash_bytes({static_cast<const char*>(values.const_data_ptr()), values.nbytes()});
   }
 }
 
+void TrainingState::take_from_first_rank() {
+  for (const Parameter& one : tensors()) comm::copy_from_first(one.tensor);
+  counters = comm::first_ranks(counters);
+}
+
 void TrainingState::keep_as_best(const EvaluationEvent& event) {
-  copy_values(averaged.network.parameters, best.network.parameters);
+  best.network.values.copy_(averaged.network.values);
   counters.summary.best = event;
   best.info.threshold = event.evaluation.threshold();
 }

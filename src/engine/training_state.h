@@ -20,6 +20,7 @@ struct Counters {
   Losses loss_sums;  // Since the last interval.
   int steps_summed = 0;
   LogLengths logs;
+  int ranks = 1;
 
   bool is_finished() const {
     return summary.stopped_early || evaluated_step == summary.progress.steps;
@@ -45,6 +46,8 @@ struct TrainingState {
 
   // Takes the network's weights as the run's first.
   void begin();
+  // Only the first rank reads weights and checkpoints, so the machines need share no folder.
+  void take_from_first_rank();
   void keep_as_best(const EvaluationEvent& event);
   bool has_best() const { return counters.summary.best.progress.step > 0; }
 
@@ -53,9 +56,9 @@ struct TrainingState {
   void restore(const TensorFile& checkpoint, const fs::path& file);
 
   Network network;
-  Learner learner;
   TrainedModel averaged;
   TrainedModel best;  // The average as it was at `counters.summary.best`.
+  Learner learner;
   Counters counters;
 
  private:

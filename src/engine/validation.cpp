@@ -1,5 +1,6 @@
 #include "engine/validation.h"
 
+#include "comm/values.h"
 #include "core/stop_signal.h"
 #include "data/placement.h"
 #include "engine/batches.h"
@@ -11,29 +12,33 @@ namespace {
 
 struct Stopped : std::exception {};
 
-// Also notes, for each image, the losses of its batch.
+// Also notes, for each image of the rank's share, the losses of its batch.
 class ValidatingPredictor : public CanvasPredictor {
  public:
-  ValidatingPredictor(const TrainedModel& model, at::ScalarType precision, const Images& images,
-                      std::span<Losses> losses)
+  ValidatingPredictor(const TrainedModel& model, const Runtime& runtime, const Images& images,
+                      size_t first, std::span<Losses> losses)
       : CanvasPredictor(model.info),
         model_(*model.network.model),
-        precision_(precision),
+        runtime_(runtime),
         images_(images),
+        first_(first),
         losses_(losses) {}
 
  private:
   Decoded run(const Batch& given, std::span<Subject* const> subjects) const override {
     if (stop_is_requested()) throw Stopped();
     std::vector<Truth> truths;
-    for (const Subject* subject : subjects) truths.push_back(truth_of(subject->index));
+    for (const Subject* subject : subjects) truths.push_back(truth_of(first_ + subject->index));
     Batch batch = make_batch(given.images, truths);
     batch.placed = given.placed;
-    const NamedTensors outputs = model_.forward(batch, {false, precision_});
-    for (const auto& [name, term] : model_.loss(outputs, batch.targets)) {
-      for (const Subject* subject : subjects) losses_[subject->index][name] = term.item<double>();
-    }
-    return model_.decode(outputs);
+    return decode_on(runtime_.device, batch, [&](const Batch& sent) {
+      const NamedTensors outputs = model_.forward(sent, {false, runtime_.precision});
+      for (const auto& [name, term] : model_.loss(outputs, sent.targets)) {
+        const auto value = term.item<double>();
+        for (const Subject* subject : subjects) losses_[subject->index][name] = value;
+      }
+      return model_.decode(outputs);
+    });
   }
 
   Truth truth_of(size_t index) const {
@@ -50,8 +55,9 @@ class ValidatingPredictor : public CanvasPredictor {
   }
 
   const Model& model_;
-  at::ScalarType precision_;
+  const Runtime& runtime_;
   const Images& images_;
+  size_t first_;
   std::span<Losses> losses_;
 };
 
@@ -59,19 +65,23 @@ class ValidatingPredictor : public CanvasPredictor {
 
 std::optional<EvaluationEvent> validate(const TrainedModel& model, const Images& images,
                                         const Runtime& runtime, bool with_voc) {
-  std::vector<Losses> losses(images.size());
+  const comm::Share share = images_to_predict(images.size());
+  std::vector<Losses> losses(share.count);
   std::vector<Prediction> predictions;
+  bool is_stopped = false;
   try {
-    predictions = predict_all(ValidatingPredictor(model, runtime.precision, images, losses), images,
-                              runtime.threads);
+    predictions = predict_share(ValidatingPredictor(model, runtime, images, share.first, losses),
+                                images, runtime.threads);
   } catch (const Stopped&) {
-    return std::nullopt;
+    is_stopped = true;
   }
+  if (comm::any(is_stopped)) return std::nullopt;
+  predictions = all_ranks_predictions(std::move(predictions));
   EvaluationEvent event{{}, evaluate(model.info, images, predictions)};
   if (with_voc) add_voc_figures(images, predictions, event.evaluation);
   const double threshold = event.evaluation.threshold().value_or(kFallbackThreshold);
   event.diagnosis = diagnose(model.info.task(), images, predictions, threshold);
-  for (const Losses& of_image : losses) {
+  for (const Losses& of_image : comm::joined(std::move(losses))) {
     for (const auto& [name, value] : of_image)
       event.losses[name] += value / static_cast<double>(images.size());
   }

@@ -6,8 +6,8 @@
 
 namespace boxwright {
 
-// A model's figures, mistakes and losses, from one pass over the images. Empty if a stop was
-// requested meanwhile.
+// A model's figures, mistakes and losses, from one pass over the images that the ranks share. Empty
+// if a stop was requested meanwhile.
 std::optional<EvaluationEvent> validate(const TrainedModel& model, const Images& images,
                                         const Runtime& runtime, bool with_voc);
 

@@ -158,7 +158,7 @@ ModelGraph::ModelGraph(const TrainedModel& model, const ExportOptions& options)
 }
 
 void ModelGraph::add_branch(const TrainedModel& model, const ExportOptions& options, Size size) {
-  const ops::ReferenceScope references;
+  const ops::KernelScope references(ops::Kernels::reference);
   const Batch batch{.images = at::zeros({kRecordedBatch, size.height, size.width, 3}, at::kByte),
                     .placed = at::ones({kRecordedBatch, 2})};
   const Model& network = *model.network.model;

@@ -1,5 +1,8 @@
 #include "models/anchor_loss.h"
 
+#include "comm/tensors.h"
+#include "ops/rows.h"
+
 namespace boxwright {
 
 void AnchorLoss::describe(Schema& schema) {
@@ -92,17 +95,17 @@ NamedTensors AnchorLoss::operator()(const std::vector<at::Tensor>& logits, const
     is_negative = hardest(losses, is_negative, wanted.clamp_min(least_negatives));
   }
   at::Tensor divisors = at::ones_like(counts);
-  if (divisor == Divisor::image) divisors = counts.clamp_min(1) * counts.size(0);
-  if (divisor == Divisor::batch) divisors *= counts.sum().clamp_min(1);
-  if (divisor == Divisor::batch_plus_one) divisors *= counts.sum() + 1;
+  if (divisor == Divisor::image) divisors = counts.clamp_min(1) * comm::total(divisors.sum());
+  if (divisor == Divisor::batch) divisors *= comm::total(counts.sum()).clamp_min(1);
+  if (divisor == Divisor::batch_plus_one) divisors *= comm::total(counts.sum()) + 1;
 
-  const std::vector<at::Tensor> places = is_match.nonzero().unbind(1);
-  const at::Tensor& image = places[0];
-  const at::Tensor truth = targets.objects.boxes.index({image, matches.index({image, places[1]})});
+  const ops::Rows rows = ops::rows_to_run(is_match);
+  const at::Tensor objects = rows.images * targets.objects.boxes.size(1) + rows.of(matches).relu();
   const at::Tensor box_losses =
-      box(codes.index({image, places[1]}), anchors.index({places[1]}), truth, coder);
+      box(rows.of(codes), anchors.index_select(0, rows.places % anchors.size(0)),
+          targets.objects.boxes.flatten(0, 1).index_select(0, objects), coder);
   return {{"class", ((losses * (is_match | is_negative)).sum(1) / divisors).sum() * class_weight},
-          {"box", (box_losses / divisors.index({image})).sum()}};
+          {"box", (box_losses * rows.of(is_match) / divisors.index_select(0, rows.images)).sum()}};
 }
 
 }  // namespace boxwright

@@ -4,6 +4,7 @@
 
 #include "core/error.h"
 #include "core/text.h"
+#include "device/constants.h"
 
 namespace boxwright {
 
@@ -133,7 +134,7 @@ at::Tensor Anchors::boxes(Size input, const Maps& maps) const {
       }
     }
   }
-  return at::tensor(corners).view({-1, 4}).to(maps[0].device());
+  return constant(at::tensor(corners).view({-1, 4}), maps[0].options().dtype(at::kFloat));
 }
 
 void BoxCoder::describe(Schema& schema) {

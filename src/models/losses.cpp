@@ -41,10 +41,10 @@ at::Tensor BoxLoss::operator()(const at::Tensor& codes, const at::Tensor& anchor
     return at::huber_loss(codes, coder.encode(wanted, start), at::Reduction::None, huber_delta)
                .sum(1) *
            weight;
-  const std::map<Kind, decltype(&ops::iou)> overlaps{{Kind::iou, ops::iou},
-                                                     {Kind::giou, ops::generalized_iou},
-                                                     {Kind::diou, ops::distance_iou},
-                                                     {Kind::ciou, ops::complete_iou}};
+  const std::map<Kind, decltype(&ops::generalized_iou)> overlaps{{Kind::iou, ops::iou},
+                                                                 {Kind::giou, ops::generalized_iou},
+                                                                 {Kind::diou, ops::distance_iou},
+                                                                 {Kind::ciou, ops::complete_iou}};
   return (1 - overlaps.at(kind)(coder.decode(codes, start), wanted)) * weight;
 }
 
@@ -52,7 +52,8 @@ at::Tensor covered_by_class(const at::Tensor& points, const ops::LabelledBoxes& 
                             int64_t classes) {
   // Padding rows are empty boxes, which contain nothing.
   const at::Tensor inside = ops::contains(regions.boxes.unsqueeze(2), points);  // [B, M, N]
-  const at::Tensor of_class = at::one_hot(regions.labels, classes);             // [B, M, C]
+  const at::Tensor of_class =
+      regions.labels.unsqueeze(2) == at::arange(classes, regions.labels.options());  // [B, M, C]
   return at::bmm(inside.to(at::kFloat).transpose(1, 2), of_class.to(at::kFloat)) > 0;
 }
 

@@ -5,6 +5,7 @@
 
 #include "config/schema.h"
 #include "data/dataset.h"
+#include "device/constants.h"
 #include "models/backbones/backbone.h"
 #include "ops/masks.h"
 #include "ops/nms.h"
@@ -28,8 +29,8 @@ struct Batch {
   // fp32 [B or 1, 1, 4]: the width and height that the images fill, twice.
   at::Tensor limits() const {
     const at::Tensor sides = placed.defined() ? placed
-                                              : at::tensor({size().width, size().height})
-                                                    .to(images.options().dtype(at::kFloat))
+                                              : constant(at::tensor({size().width, size().height}),
+                                                         images.options().dtype(at::kFloat))
                                                     .unsqueeze(0);
     return at::cat({sides, sides}, 1).unsqueeze(1);
   }
@@ -59,7 +60,7 @@ class Model {
   virtual ~Model() = default;
 
   virtual NamedTensors forward(const Batch& batch, Mode mode) const = 0;
-  // Scalars, which training adds up.
+  // Scalars, which training adds up. Whatever they are divided by goes through comm::total.
   virtual NamedTensors loss(const NamedTensors& outputs, const Targets& targets) const = 0;
   virtual Decoded decode(const NamedTensors& outputs) const = 0;
 };

@@ -1,7 +1,10 @@
 #include "models/presets.h"
 
+#include <c10/core/GradMode.h>
+
 #include "core/error.h"
 #include "core/text.h"
+#include "device/arena.h"
 
 namespace boxwright {
 namespace {
@@ -78,7 +81,7 @@ void ModelOptions::describe(Schema& schema) {
                 "How layers with a stride pad: as in PyTorch, or as in TensorFlow");
   schema
       .field("norm_momentum", layers.norm_momentum,
-             "A batch's share in the running statistics; unless 0, at least 10 / (step + 100)")
+             "A batch's share in the running statistics; unless 0, higher early in a run")
       .between(0, 1);
   schema.group("backbone", backbone);
   family_->describe(schema);
@@ -98,6 +101,19 @@ Network::Network(const ModelOptions& options, size_t classes, uint64_t seed,
   model =
       options.family().build({scope, *options.preset().backbone, options.backbone,
                               static_cast<int64_t>(classes), options.max_detections.value_or(100)});
+}
+
+void Network::move_to(at::Device device, at::ScalarType precision) {
+  Parameters ordered = parameters;
+  const auto learnt = std::ranges::stable_partition(
+      ordered, [](const Parameter& one) { return one.role == Role::statistic; });
+  std::vector<at::Tensor> tensors;
+  for (const Parameter& one : ordered) tensors.push_back(one.tensor);
+  const Arena arena(tensors, at::device(device).dtype(at::promote_types(precision, at::kFloat)));
+  const c10::NoGradGuard no_gradients;
+  for (size_t i = 0; i < tensors.size(); ++i) tensors[i].set_data(arena.views[i].copy_(tensors[i]));
+  values = arena.flat;
+  statistics = values.slice(0, 0, arena.views[learnt.begin() - ordered.begin()].storage_offset());
 }
 
 }  // namespace boxwright

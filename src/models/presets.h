@@ -65,7 +65,12 @@ struct Network {
   Network(const ModelOptions& options, size_t classes, uint64_t seed,
           const Freezing& freezing = {});
 
+  // Gives its tensors this device, and fp64 if that is the precision. They then lie in one block.
+  void move_to(at::Device device, at::ScalarType precision);
+
   Parameters parameters;
+  at::Tensor values;      // That block,
+  at::Tensor statistics;  // and the part of it that training measures.
   std::shared_ptr<const Model> model;
 };
 

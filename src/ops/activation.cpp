@@ -1,5 +1,7 @@
 #include "ops/activation.h"
 
+#include <ATen/ATen.h>
+
 namespace boxwright::ops {
 
 at::Tensor activate(const at::Tensor& values, Activation activation) {

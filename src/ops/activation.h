@@ -1,6 +1,13 @@
 #pragma once
 
-#include <ATen/ATen.h>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+// The GPU's kernels read this file, and compile far sooner without LibTorch.
+namespace at {
+class Tensor;
+}
 
 namespace boxwright::ops {
 

@@ -2,6 +2,8 @@
 
 #include <ATen/ATen.h>
 
+#include "ops/corners.h"
+
 // Boxes in tensors are (x1, y1, x2, y2) along the last dimension, in the canvas's pixels.
 namespace boxwright::ops {
 
@@ -27,8 +29,5 @@ at::Tensor distance_iou(const at::Tensor& a, const at::Tensor& b);
 at::Tensor complete_iou(const at::Tensor& a, const at::Tensor& b);
 // `points` are (x, y). One on an edge is outside.
 at::Tensor contains(const at::Tensor& boxes, const at::Tensor& points);
-
-// Keeps a division by an empty union finite.
-constexpr double kLeastArea = 1e-9;
 
 }  // namespace boxwright::ops

@@ -1,6 +1,32 @@
 #include "ops/conv_chain.h"
 
+#include "comm/tensors.h"
+
 namespace boxwright::ops {
+namespace {
+
+// LibTorch's batch normalisation sees only its own process's images.
+at::Tensor normalize_over_ranks(const at::Tensor& raw, const ConvLayer& layer) {
+  const auto by_channel = [](const at::Tensor& values) { return values.view({1, -1, 1, 1}); };
+  const at::Tensor exact = raw.to(layer.mean.scalar_type());
+  const auto [own_variance, own_mean] = at::var_mean(exact, {0, 2, 3}, /*unbiased=*/false);
+  const at::Tensor mean64 = own_mean.to(at::kDouble);
+  const at::Tensor sums =
+      comm::total(at::stack({at::ones_like(mean64), mean64, own_variance + mean64.square()}) *
+                  (raw.numel() / raw.size(1)));
+  const at::Tensor pixels = sums[0].detach();
+  const at::Tensor mean = (sums[1] / pixels).to(exact.scalar_type());
+  const at::Tensor variance =
+      (sums[2] / pixels - (sums[1] / pixels).square()).relu().to(exact.scalar_type());
+  const at::Tensor unbiased = variance.detach() * (pixels / (pixels - 1).clamp_min(1));
+  layer.mean.lerp_(mean.detach(), layer.momentum);
+  layer.variance.lerp_(unbiased.to(exact.scalar_type()), layer.momentum);
+  const at::Tensor scale = layer.scale * (variance + layer.epsilon).rsqrt();
+  return at::addcmul(by_channel(layer.bias - mean * scale), exact, by_channel(scale))
+      .to(raw.scalar_type());
+}
+
+}  // namespace
 
 at::Tensor Excitation::gates(const at::Tensor& means) const {
   const at::Tensor hidden =
@@ -24,8 +50,8 @@ PaddedMap::PaddedMap(const at::Tensor& input, const ConvLayer& layer) : map(inpu
   }
 }
 
-at::Tensor reference::conv_chain(const at::Tensor& input, std::span<const ConvLayer> layers,
-                                 bool training, const at::Tensor& residual) {
+at::Tensor run_layers(const at::Tensor& input, std::span<const ConvLayer> layers, bool training,
+                      const at::Tensor& residual, FinishLayer finish) {
   const at::ScalarType type = input.scalar_type();
   at::Tensor map = input;
   for (const ConvLayer& layer : layers) {
@@ -36,18 +62,30 @@ at::Tensor reference::conv_chain(const at::Tensor& input, std::span<const ConvLa
                        adds_bias ? layer.bias.to(type) : at::Tensor(), {layer.stride, layer.stride},
                        padded.rest, {1, 1}, layer.groups);
     }
-    if (layer.has_norm()) {
-      map = at::batch_norm(map, layer.scale, layer.bias, layer.mean, layer.variance,
-                           training && !layer.has_frozen_statistics, layer.momentum, layer.epsilon,
-                           /*cudnn_enabled=*/true);
-    }
-    if (residual.defined() && &layer == &layers.back()) map = map + residual;
-    map = activate(map, layer.activation);
+    map = finish(map, layer, layer.measures(training),
+                 &layer == &layers.back() ? residual : at::Tensor());
     if (layer.is_excited())
       map =
           map * layer.excitation.gates(map.mean({2, 3})).to(type).reshape({-1, map.size(1), 1, 1});
   }
   return map;
+}
+
+at::Tensor reference::finish_layer(const at::Tensor& raw, const ConvLayer& layer, bool measures,
+                                   const at::Tensor& residual) {
+  at::Tensor map = raw;
+  if (measures && comm::norms_are_shared()) {
+    map = normalize_over_ranks(map, layer);
+  } else if (layer.has_norm()) {
+    map = at::batch_norm(map, layer.scale, layer.bias, layer.mean, layer.variance, measures,
+                         layer.momentum, layer.epsilon, /*cudnn_enabled=*/true);
+  }
+  return activate(residual.defined() ? map + residual : map, layer.activation);
+}
+
+at::Tensor reference::conv_chain(const at::Tensor& input, std::span<const ConvLayer> layers,
+                                 bool training, const at::Tensor& residual) {
+  return run_layers(input, layers, training, residual, finish_layer);
 }
 
 }  // namespace boxwright::ops

@@ -39,6 +39,7 @@ struct ConvLayer {
   Excitation excitation;
 
   bool has_norm() const { return mean.defined(); }
+  bool measures(bool training) const { return training && has_norm() && !has_frozen_statistics; }
   bool is_excited() const { return excitation.reduce_weight.defined(); }
   int64_t outputs() const { return (weight.defined() ? weight : bias).size(0); }
 };
@@ -58,11 +59,24 @@ struct PaddedMap {
 at::Tensor conv_chain(const at::Tensor& input, std::span<const ConvLayer> layers, bool training,
                       const at::Tensor& residual = {});
 
+// What follows a convolution: its normalisation, a residual if there is one, and its activation.
+using FinishLayer = at::Tensor (*)(const at::Tensor& raw, const ConvLayer& layer, bool measures,
+                                   const at::Tensor& residual);
+// A chain on LibTorch's convolutions.
+at::Tensor run_layers(const at::Tensor& input, std::span<const ConvLayer> layers, bool training,
+                      const at::Tensor& residual, FinishLayer finish);
+
 namespace reference {
+at::Tensor finish_layer(const at::Tensor& raw, const ConvLayer& layer, bool measures,
+                        const at::Tensor& residual);
+at::Tensor conv_chain(const at::Tensor& input, std::span<const ConvLayer> layers, bool training,
+                      const at::Tensor& residual);
+}  // namespace reference
+namespace cpu {
 at::Tensor conv_chain(const at::Tensor& input, std::span<const ConvLayer> layers, bool training,
                       const at::Tensor& residual);
 }
-namespace cpu {
+namespace cuda {
 at::Tensor conv_chain(const at::Tensor& input, std::span<const ConvLayer> layers, bool training,
                       const at::Tensor& residual);
 }

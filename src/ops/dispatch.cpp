@@ -23,7 +23,8 @@ namespace {
 
 using at::Tensor;
 
-thread_local bool reference_is_forced = false;
+bool cuda_kernels_are_trusted = false;
+thread_local Kernels forced_kernels = Kernels::usual;
 thread_local double least_momentum = 0;
 
 template <class Layer>
@@ -109,24 +110,27 @@ Tensor flat_roi_align(const Tensor& /*first_map*/, at::TensorList maps, int64_t 
   return kRun(maps, first_stride, {crops[0], crops[1], crops[2]}, {side, samples, is_aligned});
 }
 
-template <auto kReference, auto kCpu>
+template <auto kReference, auto kCpu, auto kCuda = kReference>
 struct Operation;
 
-template <class Result, class... Rest, Result (*kReference)(const Tensor&, Rest...),
-          Result (*kCpu)(const Tensor&, Rest...)>
-struct Operation<kReference, kCpu> {
-  static Result on_cpu(const Tensor& first, Rest... rest) {
-    const bool is_plain = reference_is_forced || first.scalar_type() == at::kDouble ||
-                          first.scalar_type() == at::kHalf;
-    return (is_plain ? kReference : kCpu)(first, rest...);
+template <class Result, class... Rest, Result (*kReference)(const Tensor&, Rest...), auto kCpu,
+          auto kCuda>
+struct Operation<kReference, kCpu, kCuda> {
+  static Result run(const Tensor& first, Rest... rest) {
+    const bool may_be_tuned =
+        forced_kernels != Kernels::reference && first.scalar_type() != at::kDouble;
+    if (may_be_tuned &&
+        (forced_kernels == Kernels::cuda || (first.is_cuda() && cuda_kernels_are_trusted)))
+      return kCuda(first, rest...);
+    if (may_be_tuned && first.is_cpu() && first.scalar_type() != at::kHalf)
+      return kCpu(first, rest...);
+    return kReference(first, rest...);
   }
 
   static auto define(const char* name) {
     static torch::Library library(torch::Library::FRAGMENT, "boxwright", std::nullopt, __FILE__,
                                   __LINE__);
-    library.def(name, kReference);
-    library.impl(name, torch::dispatch(c10::DispatchKey::CPU, TORCH_FN(on_cpu)));
-    library.impl(name, torch::dispatch(c10::DispatchKey::AutogradCPU, TORCH_FN(on_cpu)));
+    library.def(name, run);
     return c10::Dispatcher::singleton()
         .findSchemaOrThrow(std::format("boxwright::{}", name).c_str(), "")
         .template typed<Result(const Tensor&, Rest...)>();
@@ -135,9 +139,10 @@ struct Operation<kReference, kCpu> {
 
 }  // namespace
 
-ReferenceScope::ReferenceScope() : was_active_(std::exchange(reference_is_forced, true)) {}
+KernelScope::KernelScope(Kernels kernels) : earlier_(std::exchange(forced_kernels, kernels)) {}
+KernelScope::~KernelScope() { forced_kernels = earlier_; }
 
-ReferenceScope::~ReferenceScope() { reference_is_forced = was_active_; }
+void trust_cuda_kernels(bool trusts) { cuda_kernels_are_trusted = trusts; }
 
 LeastMomentumScope::LeastMomentumScope(double momentum)
     : earlier_(std::exchange(least_momentum, momentum)) {}
@@ -148,8 +153,8 @@ bool has_fast_bf16() { return simd::has_native_bf16(); }
 Tensor conv_chain(const Tensor& input, std::span<const ConvLayer> layers, bool training,
                   const Tensor& residual) {
   static const auto op =
-      Operation<flat_conv_chain<reference::conv_chain>, flat_conv_chain<cpu::conv_chain>>::define(
-          "conv_chain");
+      Operation<flat_conv_chain<reference::conv_chain>, flat_conv_chain<cpu::conv_chain>,
+                flat_conv_chain<cuda::conv_chain>>::define("conv_chain");
   std::vector<Tensor> tensors;
   std::vector<int64_t> numbers;
   std::vector<double> norms;
@@ -187,23 +192,25 @@ Tensor fuse(const Tensor& weights, at::TensorList maps, Activation activation) {
 }
 
 Tensor focal_loss(const Tensor& logits, const Tensor& labels, const Focus& focus) {
-  static const auto op =
-      Operation<flat_focal<reference::focal_loss>, flat_focal<cpu::focal_loss>>::define(
-          "focal_loss");
+  static const auto op = Operation<flat_focal<reference::focal_loss>, flat_focal<cpu::focal_loss>,
+                                   flat_focal<cuda::focal_loss>>::define("focal_loss");
+  TORCH_CHECK(logits.sizes().slice(0, 2) == labels.sizes(), "focal_loss: logits are ",
+              logits.sizes(), " but labels are ", labels.sizes());
   return op.call(logits, labels, {focus.on_weight, focus.off_weight, focus.gamma, focus.smoothing});
 }
 
 Tensor match_anchors(const Tensor& anchors, const LabelledBoxes& truth, const Tensor& ignored,
                      const Thresholds& rule) {
   static const auto op =
-      Operation<flat_match<reference::match_anchors>, flat_match<cpu::match_anchors>>::define(
-          "match_anchors");
+      Operation<flat_match<reference::match_anchors>, flat_match<cpu::match_anchors>,
+                flat_match<cuda::match_anchors>>::define("match_anchors");
   return op.call(anchors, {truth.boxes, truth.labels, truth.counts}, ignored, rule.positive,
                  rule.negative, static_cast<int64_t>(rule.rescue));
 }
 
 Kept nms(const Tensor& boxes, const Tensor& scores, const Suppression& rule) {
-  static const auto op = Operation<flat_nms<reference::nms>, flat_nms<cpu::nms>>::define("nms");
+  static const auto op =
+      Operation<flat_nms<reference::nms>, flat_nms<cpu::nms>, flat_nms<cuda::nms>>::define("nms");
   const auto [kept_boxes, labels, counts, kept_scores, rows] = op.call(
       boxes, scores, rule.max_iou, rule.min_score, rule.limit, rule.softness, rule.class_limit);
   return {{kept_boxes, labels, counts}, kept_scores, rows};
@@ -220,8 +227,8 @@ Rows rows_to_run(const Tensor& is_real) {
 Tensor roi_align(at::TensorList maps, int64_t first_stride, const Crops& crops,
                  const Binning& binning) {
   static const auto op =
-      Operation<flat_roi_align<reference::roi_align>, flat_roi_align<cpu::roi_align>>::define(
-          "roi_align");
+      Operation<flat_roi_align<reference::roi_align>, flat_roi_align<cpu::roi_align>,
+                flat_roi_align<cuda::roi_align>>::define("roi_align");
   return op.call(maps[0], maps, first_stride, {crops.boxes, crops.images, crops.maps}, binning.side,
                  binning.samples, binning.is_aligned);
 }

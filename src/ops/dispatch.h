@@ -2,17 +2,26 @@
 
 namespace boxwright::ops {
 
-// While one lives, operations on this thread run their plain references, not the tuned kernels.
-class ReferenceScope {
+enum class Kernels : uint8_t {
+  usual,      // The device's own, where it has some that can be trusted.
+  reference,  // The plain tensor operations that define them.
+  cuda,       // The GPU's, wherever the tensors are. The CPU runs their threads one by one.
+};
+
+// While one lives, operations on this thread run these kernels.
+class KernelScope {
  public:
-  ReferenceScope();
-  ~ReferenceScope();
-  ReferenceScope(const ReferenceScope&) = delete;
-  ReferenceScope& operator=(const ReferenceScope&) = delete;
+  explicit KernelScope(Kernels kernels);
+  ~KernelScope();
+  KernelScope(const KernelScope&) = delete;
+  KernelScope& operator=(const KernelScope&) = delete;
 
  private:
-  bool was_active_;
+  Kernels earlier_;
 };
+
+// No CUDA kernel has passed its test on a GPU yet, so there the references are the usual ones.
+void trust_cuda_kernels(bool trusts);
 
 // While one lives, normalisation on this thread moves its statistics by at least this share.
 class LeastMomentumScope {

@@ -23,5 +23,8 @@ at::Tensor focal_loss(const at::Tensor& logits, const at::Tensor& labels, const 
 namespace cpu {
 at::Tensor focal_loss(const at::Tensor& logits, const at::Tensor& labels, const Focus& focus);
 }
+namespace cuda {
+at::Tensor focal_loss(const at::Tensor& logits, const at::Tensor& labels, const Focus& focus);
+}
 
 }  // namespace boxwright::ops

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <ATen/ATen.h>
+
 #include "ops/activation.h"
 
 namespace boxwright::ops {

@@ -1,12 +1,14 @@
 #include "ops/images.h"
 
+#include "device/constants.h"
+
 namespace boxwright::ops {
 
 at::Tensor reference::normalize_images(const at::Tensor& images, at::ArrayRef<double> mean,
                                        at::ArrayRef<double> deviation, at::ScalarType type) {
   const auto exact = images.options().dtype(at::promote_types(type, at::kFloat));
   const auto by_channel = [&](at::ArrayRef<double> values) {
-    return at::tensor(values, exact).view({1, -1, 1, 1});
+    return constant(at::tensor(values), exact).view({1, -1, 1, 1});
   };
   return ((images.permute({0, 3, 1, 2}).to(exact) - by_channel(mean)) / by_channel(deviation))
       .to(type);

@@ -36,5 +36,9 @@ namespace cpu {
 at::Tensor match_anchors(const at::Tensor& anchors, const LabelledBoxes& truth,
                          const at::Tensor& ignored, const Thresholds& rule);
 }
+namespace cuda {
+at::Tensor match_anchors(const at::Tensor& anchors, const LabelledBoxes& truth,
+                         const at::Tensor& ignored, const Thresholds& rule);
+}
 
 }  // namespace boxwright::ops

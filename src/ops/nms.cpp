@@ -2,6 +2,15 @@
 
 namespace boxwright::ops {
 
+Kept Kept::none(int64_t images, int64_t limit, at::Device device) {
+  const at::TensorOptions floats(device);
+  const at::TensorOptions longs = floats.dtype(at::kLong);
+  return {{at::zeros({images, limit, 4}, floats), at::zeros({images, limit}, longs),
+           at::zeros({images}, longs)},
+          at::zeros({images, limit}, floats),
+          at::zeros({images, limit}, longs)};
+}
+
 Kept reference::nms(const at::Tensor& boxes, const at::Tensor& scores, const Suppression& rule) {
   const int64_t classes = scores.size(2);
   const at::Tensor entries = at::arange(scores.size(1) * classes, boxes.options().dtype(at::kLong));

@@ -21,6 +21,8 @@ struct Kept {
   LabelledBoxes objects;
   at::Tensor scores;  // [B, limit], best first.
   at::Tensor rows;    // [B, limit], int64: which of the N each was.
+
+  static Kept none(int64_t images, int64_t limit, at::Device device);
 };
 
 // Greedy suppression within each class, of boxes [B, N, 4] with scores [B, N, C]. Each class may
@@ -31,6 +33,9 @@ namespace reference {
 Kept nms(const at::Tensor& boxes, const at::Tensor& scores, const Suppression& rule);
 }
 namespace cpu {
+Kept nms(const at::Tensor& boxes, const at::Tensor& scores, const Suppression& rule);
+}
+namespace cuda {
 Kept nms(const at::Tensor& boxes, const at::Tensor& scores, const Suppression& rule);
 }
 

@@ -1,5 +1,7 @@
 #include "ops/roi_align.h"
 
+#include "device/constants.h"
+
 namespace boxwright::ops {
 
 Taps::Taps(const at::Tensor& begin, const at::Tensor& end, const at::Tensor& length,
@@ -32,7 +34,7 @@ at::Tensor reference::roi_align(at::TensorList maps, int64_t first_stride, const
     stride *= 2;
   }
   const at::Tensor layout =
-      at::tensor(layouts, crops.maps.options()).view({-1, 4}).index_select(0, crops.maps);
+      constant(at::tensor(layouts), crops.maps.options()).view({-1, 4}).index_select(0, crops.maps);
   const at::Tensor height = layout.select(1, 1);
   const at::Tensor width = layout.select(1, 2);
   const auto edges = (crops.boxes.detach().to(exact) / layout.slice(1, 3, 4)).unbind(1);

@@ -47,5 +47,9 @@ namespace cpu {
 at::Tensor roi_align(at::TensorList maps, int64_t first_stride, const Crops& crops,
                      const Binning& binning);
 }
+namespace cuda {
+at::Tensor roi_align(at::TensorList maps, int64_t first_stride, const Crops& crops,
+                     const Binning& binning);
+}
 
 }  // namespace boxwright::ops

@@ -5,33 +5,18 @@ import shutil
 import pytest
 import torch
 from safetensors.torch import load_file
-from support import boxwright, figures, predict, read_events, refusal, write, write_noise
+from support import (
+    FAMILIES,
+    NARROW,
+    boxwright,
+    figures,
+    predict,
+    read_events,
+    refusal,
+    write,
+    write_noise,
+)
 
-NARROW = "model.backbone.width=0.35"
-FEW_REGIONS = ["model.regions.samples=32", "model.proposals.count=50", "model.proposals.width=32"]
-SMALL_HEADS = [*FEW_REGIONS, "model.neck.width=32", "model.regions.width=64"]
-FAMILIES = {
-    "ssd": ["ssd_mobilenetv1", NARROW, "augment.multi_scale=0.3"],
-    "ssdlite": ["ssdlite_mobilenetv3_small", "augment.framing=ssd", "model.loss.box=diou"],
-    "ssd_fpnlite": ["ssd_fpnlite_mobilenetv2", NARROW, "model.padding=same", "model.nms=soft"],
-    "retinanet": ["retinanet_resnet18", NARROW, "model.neck.width=32", "model.head.depth=1"],
-    "efficientdet": ["efficientdet_d0", NARROW, "augment.framing=jitter", "augment.mixup=0.2"],
-    "centernet": ["centernet_mobilenetv2", NARROW, "model.width=16", "augment.jpeg=0.3"],
-    "yolov3": ["yolov3_mobilenetv2", NARROW, "model.width=16", "optimizer.lr=0.01"],
-    "faster_rcnn": ["faster_rcnn_mobilenetv2", NARROW, *SMALL_HEADS, "model.nms=soft"],
-    "faster_rcnn_c4": [
-        "faster_rcnn_c4_mobilenetv2",
-        NARROW,
-        *FEW_REGIONS,
-        "model.regions.side=4",
-        "optimizer.lr=0.003",
-    ],
-    "cascade_rcnn": ["cascade_rcnn_mobilenetv2", NARROW, *SMALL_HEADS, "model.crops.aligned=false"],
-    "mask_rcnn": [
-        *("mask_rcnn_mobilenetv2", NARROW, *SMALL_HEADS, "model.mask.width=16"),
-        *("input.short_side=64", "augment.quarter_turn=0.3"),
-    ],
-}
 STEPS = 60
 
 

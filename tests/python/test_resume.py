@@ -3,11 +3,10 @@ import random
 import resource
 import shutil
 import signal
-import subprocess
 import time
 
 import pytest
-from support import PROGRAMS, boxwright, read_events, refusal, write_noise
+from support import boxwright, checkpoints, read_events, refusal, start, wait_until, write_noise
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 OPTIONS = [
@@ -26,22 +25,6 @@ def data(tmp_path_factory):
 
 def command(data, run, *more, steps=40):
     return ["train", data, "--out", run, "--steps", steps, *OPTIONS, *more]
-
-
-def start(arguments, **keywords):
-    words = [PROGRAMS / "boxwright", *map(str, arguments)]
-    return subprocess.Popen(
-        words, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **keywords
-    )
-
-
-def checkpoints(run):
-    return sorted(run.glob("checkpoints/step-*.safetensors"))
-
-
-def wait_until(condition, process):
-    while not condition() and process.poll() is None:
-        time.sleep(0.001)
 
 
 def outcome(run):

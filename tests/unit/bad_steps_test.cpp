@@ -67,12 +67,14 @@ class BadSteps : public testing::Test {
   Learner::Outcome step(TrainingState& state) const {
     Laps laps;
     return state.learner
-        .step(TrainingBatches(data_.train, options_, plan_, 0, 1).next().parts, 0.01, laps)
+        .step(TrainingBatches(data_.train, options_, plan_, 0, 1).next().parts, /*number=*/0, 0.01,
+              laps)
         .outcome;
   }
 
   void run(TrainingState& state) const {
-    Trainer{options_, plan_, runtime_, data_, RunFolder(folder_ / "run"), state}.run({});
+    const RunFolder folder(folder_ / "run");
+    Trainer{options_, plan_, runtime_, data_, &folder, state}.run({});
   }
 
   TemporaryFolder folder_;
@@ -91,10 +93,12 @@ TEST_F(BadSteps, ChangeNothing) {
     const auto state = spoiled(poison, {2});
     ASSERT_EQ(step(*state), Learner::Outcome::learnt);
     const at::Tensor weights = all_values(state->network.parameters);
+    const at::Tensor average = state->averaged.network.values.clone();
     const at::Tensor optimizer = all_values(state->learner.state());
     EXPECT_EQ(step(*state), Learner::Outcome::not_finite);
     EXPECT_TRUE(all_values(state->network.parameters).equal(weights));
     EXPECT_TRUE(all_values(state->learner.state()).equal(optimizer));
+    EXPECT_TRUE(state->averaged.network.values.equal(average));
     EXPECT_EQ(step(*state), Learner::Outcome::learnt);
   }
 }

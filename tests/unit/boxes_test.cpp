@@ -36,17 +36,11 @@ TEST(Nms, SuppressesOnlyWithinAClass) {
 TEST(Nms, MatchesItsReference) {
   EXPECT_TRUE(rc::check([](uint32_t seed) {
     at::manual_seed(seed);
-    const auto count = *rc::gen::inRange<int64_t>(1, 80);
+    const auto count = *rc::gen::inRange<int64_t>(1, 300);
     const ops::Suppression rule{*rc::gen::element(0.0, 0.3, 0.7), 0.25,
-                                *rc::gen::inRange<int64_t>(1, 40)};
-    const at::Tensor boxes = random_boxes(2, count);
+                                *rc::gen::inRange<int64_t>(1, 60), 0, *rc::gen::element(0, 0, 9)};
     const at::Tensor scores = at::randint(16, {2, count, 3}) / 16.0;  // With ties.
-    const ops::Kept actual = ops::nms(boxes, scores, rule);
-    const ops::Kept expected = ops::reference::nms(boxes, scores, rule);
-    RC_ASSERT(actual.scores.equal(expected.scores));
-    RC_ASSERT(actual.objects.boxes.equal(expected.objects.boxes));
-    RC_ASSERT(actual.objects.labels.equal(expected.objects.labels));
-    RC_ASSERT(actual.objects.counts.equal(expected.objects.counts));
+    expect_nms_as_its_reference(random_boxes(2, count), scores, rule);
   }));
 }
 

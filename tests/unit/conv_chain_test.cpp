@@ -126,7 +126,8 @@ ConvLayer make_layer(const Scope& scope, const ConvShape& shape, char form, Acti
 }
 
 // The output, the gradients and the running statistics, from values that depend only on the case.
-NamedTensors run(const Case& test, bool training, at::ScalarType precision, bool clamps) {
+NamedTensors run(const Case& test, bool training, at::ScalarType precision, bool clamps,
+                 at::Device device = at::kCPU) {
   at::manual_seed(0);
   const at::ScalarType exact = at::promote_types(precision, at::kFloat);
   Parameters parameters;
@@ -143,10 +144,10 @@ NamedTensors run(const Case& test, bool training, at::ScalarType precision, bool
   for (const auto& [name, tensor, role, class_rows] : parameters) {
     const at::Tensor values =
         role == Role::weight ? tensor.detach() * 2 : at::rand(tensor.sizes()) * 2 + 0.5;
-    tensor.set_data(values.to(at::kBFloat16).to(exact));
+    tensor.set_data(values.to(at::kBFloat16).to(device, exact));
   }
   const auto random_map = [&](at::IntArrayRef sizes) {
-    return at::randn(sizes).to(at::kBFloat16).to(precision);
+    return at::randn(sizes).to(at::kBFloat16).to(device, precision);
   };
   const std::vector<int64_t> sizes{test.map[0], test.layers[0].inputs, test.map[1], test.map[2]};
   const at::Tensor input = random_map(sizes).set_requires_grad(test.input_needs_gradient);
@@ -174,8 +175,8 @@ void expect_reference_results(at::ScalarType precision, bool clamps, double tole
       for (const auto& [name, gradient] : expected) {
         if (name.ends_with("norm.bias")) floor = gradient.abs().mean().item<double>();
       }
-      for_each_instruction_set([&] {
-        for (const auto& [name, actual] : run(test, training, precision, clamps)) {
+      for_each_set_of_kernels([&](at::Device device) {
+        for (const auto& [name, actual] : run(test, training, precision, clamps, device)) {
           const bool may_cancel = name.ends_with("norm.bias") || name.ends_with("norm.weight");
           EXPECT_LT(relative_error(actual, expected.at(name), may_cancel ? floor : 0), tolerance)
               << test.name << (training ? ", training: " : ", frozen: ") << name;
@@ -192,6 +193,16 @@ TEST(ConvChain, MatchesItsReferenceInBf16) { expect_reference_results(at::kBFloa
 // Rounding moves a few values across a clamp, and each of those changes its gradient entirely.
 TEST(ConvChain, ClampsAsItsReferenceInBf16) { expect_reference_results(at::kBFloat16, true, 0.2); }
 
+TEST(ConvChain, HasCudaKernelsForFp16) {
+  const Case test = cases()[5];
+  const NamedTensors expected = run(test, true, at::kDouble, false);
+  const ops::KernelScope scope(ops::Kernels::cuda);
+  const NamedTensors actual =
+      run(test, true, at::kHalf, false, gpu::count() > 0 ? at::kCUDA : at::kCPU);
+  for (const char* name : {"output", "input", "residual", "inference"})
+    EXPECT_LT(relative_error(actual.at(name), expected.at(name)), 4e-3) << name;
+}
+
 TEST(ConvChain, RepeatsExactly) {
   const Case test = cases()[5];
   const NamedTensors first = run(test, true, at::kFloat, true);
@@ -207,14 +218,15 @@ TEST(MaxPool, MatchesItsReference) {
     // Small whole numbers give ties, and sums that are exact in bf16.
     const at::Tensor map = at::randint(9, {2, 24, 9, 12}).to(precision);
     const at::Tensor gradient = at::randint(9, {2, 24, 5, 6}).to(precision);
-    const auto run_pool = [&](const auto& pool) {
-      const at::Tensor input = map.clone().set_requires_grad(true);
+    const auto run_pool = [&](const auto& pool, at::Device device) {
+      const at::Tensor input = map.to(device).clone().set_requires_grad(true);
       const at::Tensor pooled = pool(input, padding);
-      pooled.backward(gradient);
-      return at::cat({pooled.flatten(), input.grad().flatten()});
+      pooled.backward(gradient.to(device));
+      return at::cat({pooled.flatten(), input.grad().flatten()}).cpu();
     };
-    const at::Tensor expected = run_pool(ops::reference::max_pool);
-    for_each_instruction_set([&] { EXPECT_TRUE(run_pool(ops::max_pool).equal(expected)); });
+    const at::Tensor expected = run_pool(ops::reference::max_pool, at::kCPU);
+    for_each_set_of_kernels(
+        [&](at::Device device) { EXPECT_TRUE(run_pool(ops::max_pool, device).equal(expected)); });
   }
 }
 

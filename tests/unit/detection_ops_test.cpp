@@ -25,18 +25,20 @@ TEST(FocalLoss, MatchesItsReference) {
          {ops::Focus{}, ops::Focus{0.5, 1, 1.5, 0.1}, ops::Focus{1, 1, 0}}) {
       for (const double spread : {0.5, 40.0}) {
         const at::Tensor labels = at::randint(-2, classes, {2, 50}, at::kLong);
-        expect_as_in_fp64(
-            {at::randn({2, 50, classes}) * spread - 4}, 1e-5,
-            [&](const auto& inputs) { return ops::focal_loss(inputs[0], labels, focus); });
+        expect_as_in_fp64({at::randn({2, 50, classes}) * spread - 4}, 1e-5,
+                          [&](const auto& inputs) {
+                            return ops::focal_loss(inputs[0], labels.to(inputs[0].device()), focus);
+                          });
       }
     }
   }
 }
 
 TEST(FocalLoss, PassesOnANan) {
-  EXPECT_TRUE(ops::focal_loss(at::full({1, 1, 3}, NAN), at::zeros({1, 1}, at::kLong), {})
-                  .isnan()
-                  .item<bool>());
+  for_each_set_of_kernels([](at::Device device) {
+    const at::Tensor labels = at::zeros({1, 1}, at::kLong).to(device);
+    EXPECT_TRUE(ops::focal_loss(at::full({1, 1, 3}, NAN, device), labels, {}).isnan().item<bool>());
+  });
 }
 
 TEST(Fuse, MatchesItsReference) {
@@ -63,8 +65,14 @@ TEST(MatchAnchors, MatchesItsReference) {
     const at::Tensor ignored = random_boxes({3, 2});
     const ops::Thresholds rule{*rc::gen::element(0.0, 0.5, 0.7), *rc::gen::element(0.0, 0.3, 0.5),
                                static_cast<ops::Thresholds::Rescue>(seed % 3)};
-    RC_ASSERT(ops::match_anchors(anchors, truth, ignored, rule)
-                  .equal(ops::reference::match_anchors(anchors, truth, ignored, rule)));
+    const at::Tensor expected = ops::reference::match_anchors(anchors, truth, ignored, rule);
+    for_each_set_of_kernels([&](at::Device device) {
+      const ops::LabelledBoxes there{truth.boxes.to(device), truth.labels.to(device),
+                                     counts.to(device)};
+      RC_ASSERT(ops::match_anchors(anchors.to(device), there, ignored.to(device), rule)
+                    .cpu()
+                    .equal(expected));
+    });
   }));
 }
 
@@ -90,11 +98,7 @@ TEST(SoftNms, MatchesItsReference) {
 TEST(Nms, MatchesItsReferenceWithABoxForEachClass) {
   EXPECT_TRUE(rc::check([](uint32_t seed) {
     at::manual_seed(seed);
-    const at::Tensor boxes = random_boxes({2, 40, 3});
-    const at::Tensor scores = at::rand({2, 40, 3});
-    const ops::Suppression rule{0.3, 0.1, 50};
-    RC_ASSERT(ops::nms(boxes, scores, rule)
-                  .objects.boxes.equal(ops::reference::nms(boxes, scores, rule).objects.boxes));
+    expect_nms_as_its_reference(random_boxes({2, 40, 3}), at::rand({2, 40, 3}), {0.3, 0.1, 50});
   }));
 }
 

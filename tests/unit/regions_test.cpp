@@ -18,6 +18,10 @@ at::Tensor loose_boxes(int64_t count, double side) {
   return at::cat({corners, corners + at::rand({count, 2}).pow(3) * side}, 1);
 }
 
+ops::Crops crops_on(at::Device device, const ops::Crops& crops) {
+  return {crops.boxes.to(device), crops.images.to(device), crops.maps.to(device)};
+}
+
 TEST(RoiAlign, MatchesItsReference) {
   at::manual_seed(0);
   const ops::Crops crops{loose_boxes(40, 64), at::randint(3, {40}, at::kLong),
@@ -28,7 +32,8 @@ TEST(RoiAlign, MatchesItsReference) {
         expect_as_in_fp64({at::randn({3, channels, 13, 16}).to(precision),
                            at::randn({3, channels, 7, 8}).to(precision)},
                           precision == at::kFloat ? 1e-5 : 1e-2, [&](const auto& maps) {
-                            return ops::roi_align(maps, 4, crops, binning);
+                            return ops::roi_align(maps, 4, crops_on(maps[0].device(), crops),
+                                                  binning);
                           });
       }
     }
@@ -53,8 +58,11 @@ TEST(RoiAlign, HasTheSameGradientOnAnyNumberOfThreads) {
 TEST(RoiAlign, GivesZerosForBoxesThatAreNotFinite) {
   const at::Tensor zeros = at::zeros({2}, at::kLong);
   const at::Tensor boxes = at::tensor({NAN, 0.F, 1.F, 1.F, 0.F, 0.F, INFINITY, 1.F}).view({2, 4});
-  EXPECT_FALSE(
-      ops::roi_align({at::ones({1, 8, 4, 4})}, 1, {boxes, zeros, zeros}, {}).any().item<bool>());
+  for_each_set_of_kernels([&](at::Device device) {
+    const at::Tensor bins = ops::roi_align({at::ones({1, 8, 4, 4}, device)}, 1,
+                                           crops_on(device, {boxes, zeros, zeros}), {});
+    EXPECT_FALSE(bins.any().item<bool>());
+  });
 }
 
 TEST(CropMasks, IsRoiAlignOnTheirBitmaps) {

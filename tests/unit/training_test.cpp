@@ -8,17 +8,17 @@ namespace {
 
 TEST(Schedule, RisesToTheFullRateAndFallsToItsFinalShare) {
   const ScheduleOptions schedule{0.1, 0.02};
-  EXPECT_DOUBLE_EQ(schedule.rate_share(0, 101), 0.1);
-  EXPECT_DOUBLE_EQ(schedule.rate_share(10, 101), 1);
-  EXPECT_NEAR(schedule.rate_share(55, 101), 0.51, 1e-12);
-  EXPECT_NEAR(schedule.rate_share(100, 101), 0.02, 1e-12);
-  EXPECT_DOUBLE_EQ(schedule.rate_share(0, 1), 1);
+  EXPECT_DOUBLE_EQ(make_schedule(schedule, 101)(0, 0), 0.1);
+  EXPECT_DOUBLE_EQ(make_schedule(schedule, 101)(10, 0), 1);
+  EXPECT_NEAR(make_schedule(schedule, 101)(55, 0), 0.51, 1e-12);
+  EXPECT_NEAR(make_schedule(schedule, 101)(100, 0), 0.02, 1e-12);
+  EXPECT_DOUBLE_EQ(make_schedule(schedule, 1)(0, 0), 1);
 }
 
 TEST(Schedule, HasEachShape) {
   using Kind = ScheduleOptions::Kind;
   const auto share = [](Kind kind, int64_t step, int plateaus = 0) {
-    return ScheduleOptions{0, 0.01, kind, 2, {0.3, 0.6}, 0.2}.rate_share(step, 101, plateaus);
+    return make_schedule(ScheduleOptions{0, 0.01, kind, 2, {0.3, 0.6}, 0.2}, 101)(step, plateaus);
   };
   EXPECT_EQ(share(Kind::constant, 100), 1);
   EXPECT_NEAR(share(Kind::exponential, 50), 0.1, 1e-12);
@@ -30,6 +30,11 @@ TEST(Schedule, HasEachShape) {
   EXPECT_NEAR(share(Kind::plateau, 5, 9), 0.01, 1e-12);
 }
 
+void take_step(Optimizer& optimizer, double lr, double loss_scale = 1) {
+  optimizer.step(at::scalar_tensor(lr), at::scalar_tensor(loss_scale), at::ones({}, at::kBool));
+  optimizer.clear_gradients();
+}
+
 // A weight and a bias that start at 1, after two steps with gradients of 3 and 4.
 std::pair<double, double> after_two_steps(const OptimizerOptions& options, double loss_scale = 1) {
   Parameters parameters;
@@ -39,8 +44,7 @@ std::pair<double, double> after_two_steps(const OptimizerOptions& options, doubl
   Optimizer optimizer(parameters, options);
   for (int step = 0; step < 2; ++step) {
     ((3 * weight + 4 * bias) * loss_scale).sum().backward();
-    optimizer.step(/*lr=*/0.1, loss_scale);
-    optimizer.clear_gradients();
+    take_step(optimizer, /*lr=*/0.1, loss_scale);
   }
   return {weight.item<double>(), bias.item<double>()};
 }
@@ -84,10 +88,30 @@ TEST(Optimizer, EachKindMatchesTensorFlow) {
     Optimizer optimizer(parameters, options);
     for (const double lr : {0.1, 0.02}) {
       (4 * value).sum().backward();
-      optimizer.step(lr);
-      optimizer.clear_gradients();
+      take_step(optimizer, lr);
     }
     EXPECT_NEAR(value.item<double>(), expected, 1e-5);
+  }
+}
+
+TEST(Optimizer, OfEachKindChangesNothingInASkippedStep) {
+  for (int variant = 0; variant < 10; ++variant) {
+    Parameters parameters;
+    const at::Tensor value = Scope(parameters, 0).constant("weight", 3, 1, Role::weight);
+    OptimizerOptions options{static_cast<OptimizerOptions::Kind>(variant / 2), {}, 1, 0.1};
+    options.convention = static_cast<OptimizerOptions::Convention>(variant % 2);
+    Optimizer optimizer(parameters, options);
+    const auto after = [&](double gradient) {
+      (gradient * value).sum().backward();
+      take_step(optimizer, 0.1);
+      at::Tensor all = value.detach();
+      for (const Parameter& one : optimizer.state()) all = at::cat({all, one.tensor.flatten()});
+      return all;
+    };
+    EXPECT_TRUE(after(NAN).slice(0, 0, 3).equal(at::ones({3}))) << variant;
+    const at::Tensor learnt = after(2);
+    EXPECT_LT(learnt[0].item<double>(), 1) << variant;
+    EXPECT_TRUE(after(INFINITY).equal(learnt)) << variant;
   }
 }
 
@@ -101,11 +125,9 @@ TEST(Optimizer, TheFirstMatchingGroupCounts) {
 }
 
 TEST(Average, ForgetsItsStartAndThenFollowsSlowly) {
-  const Parameters average{{"x", at::full({1}, 99.0)}};
-  update_average(average, {{"x", at::ones({1})}}, 1, 0.9);
-  EXPECT_FLOAT_EQ(average[0].tensor.item<float>(), 1);
-  update_average(average, {{"x", at::zeros({1})}}, 1000, 0.9);
-  EXPECT_FLOAT_EQ(average[0].tensor.item<float>(), 0.9F);
+  EXPECT_EQ(share_in_average(at::scalar_tensor(1), 0.9).item<float>(), 1);
+  EXPECT_FLOAT_EQ(share_in_average(at::scalar_tensor(31), 0.9).item<float>(), 0.25F);
+  EXPECT_FLOAT_EQ(share_in_average(at::scalar_tensor(1000), 0.9).item<float>(), 0.1F);
 }
 
 class DenseModel : public testing::Test {
@@ -138,7 +160,7 @@ TEST_F(DenseModel, IgnoresACrowdsOwnClassInsideIt) {
 TEST_F(DenseModel, HasTheSameLossesThroughTheReferenceOperations) {
   const std::vector<Object> objects{{{5, 8, 40, 30}, 0, 1}, {{50, 20, 9, 33}, 0, 0}};
   const NamedTensors tuned = loss_of(objects);
-  const ops::ReferenceScope reference;
+  const ops::KernelScope reference(ops::Kernels::reference);
   for (const auto& [name, value] : loss_of(objects))
     EXPECT_LT(relative_error(tuned.at(name), value), 1e-4) << name;
 }

@@ -1,6 +1,7 @@
 // Zhou et al., "Objects as Points": a heat map of centres for each class, and at each centre an
 // object's size and its offset within the cell.
 
+#include "comm/tensors.h"
 #include "models/heads.h"
 #include "models/losses.h"
 #include "models/presets.h"
@@ -134,7 +135,7 @@ class CenterNet : public Model {
     const at::Tensor is_ignored =
         covered_by_class((cells + 0.5) * kStride, targets.ignored, logits.size(3)) & (heat < 1);
 
-    const at::Tensor total = counts.sum().clamp_min(1);
+    const at::Tensor total = comm::total(counts.sum()).clamp_min(1);
     const at::Tensor index = (own_cells.select(2, 1) * logits.size(2) + own_cells.select(2, 0))
                                  .to(at::kLong)
                                  .unsqueeze(2);

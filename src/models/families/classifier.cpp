@@ -1,3 +1,4 @@
+#include "comm/tensors.h"
 #include "models/layers.h"
 #include "models/presets.h"
 
@@ -27,9 +28,10 @@ class Classifier : public Model {
   }
 
   NamedTensors loss(const NamedTensors& outputs, const Targets& targets) const override {
-    return {{"class",
-             at::cross_entropy_loss(outputs.at("logits"), targets.labels, {}, at::Reduction::Mean,
-                                    /*ignore_index=*/-1, options_.label_smoothing)}};
+    const at::Tensor sum =
+        at::cross_entropy_loss(outputs.at("logits"), targets.labels, {}, at::Reduction::Sum,
+                               /*ignore_index=*/-1, options_.label_smoothing);
+    return {{"class", sum / comm::total(at::full_like(sum, targets.labels.size(0)))}};
   }
 
   Decoded decode(const NamedTensors& outputs) const override {

@@ -1,6 +1,7 @@
 // A one-stage detector without anchors. Each point of three maps scores every class, and gives its
 // distances to the four edges of a box. A score is trained to be the IoU of that box.
 
+#include "comm/tensors.h"
 #include "models/heads.h"
 #include "models/losses.h"
 #include "models/necks/light_pyramid.h"
@@ -66,7 +67,8 @@ class Dense : public Model {
       const int64_t stride = stride_of(kFirstLevel + static_cast<int>(level));
       const int64_t unit = kCellsPerUnit * stride;
       const at::Tensor distances = at::softplus(box_heads_[level](maps[level], mode.training));
-      const at::Tensor outwards = at::tensor({-unit, -unit, unit, unit}).to(distances.options());
+      const at::Tensor outwards =
+          constant(at::tensor({-unit, -unit, unit, unit}), distances.options());
       points.push_back((cells_of(maps[level]) + 0.5) * stride);
       boxes.push_back(distances * outwards + points.back().repeat({1, 2}));
       logits.push_back(class_heads_[level](maps[level], mode.training));
@@ -95,7 +97,7 @@ class Dense : public Model {
     const at::Tensor is_ignored =
         covered_by_class(points, targets.ignored, logits.size(2)) & (wanted_scores == 0);
 
-    const at::Tensor total = quality.sum().clamp_min(1);
+    const at::Tensor total = comm::total(quality.sum()).clamp_min(1);
     const at::Tensor class_loss =
         quality_focal_loss(logits, wanted_scores).masked_fill(is_ignored, 0);
     const at::Tensor box_loss = (1 - ops::generalized_iou(boxes, wanted_boxes)) * quality;

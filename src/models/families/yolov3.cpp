@@ -1,6 +1,7 @@
 // Redmon and Farhadi, "YOLOv3: An Incremental Improvement". Each object is learnt by one anchor:
 // the one most like it in shape, in the cell that holds its centre.
 
+#include "comm/tensors.h"
 #include "core/error.h"
 #include "models/heads.h"
 #include "models/losses.h"
@@ -79,7 +80,8 @@ class Yolo : public Model {
       const int64_t stride = stride_of(kFirstLevel + i);
       const at::Tensor centres =
           ((cells_of(map) + 0.5) * stride).repeat_interleave(shapes_.size(1), 0);
-      const at::Tensor sides = shapes_[i].repeat({map.size(2) * map.size(3), 1});
+      const at::Tensor sides =
+          constant(shapes_[i], centres.options()).repeat({map.size(2) * map.size(3), 1});
       const at::Tensor raw = levels_[i].boxes({}, map, mode.training);
       // The centre stays in its cell, or just outside, so that it can reach the edge.
       const at::Tensor moves = (raw.slice(2, 0, 2).sigmoid() - 0.5) * (1.2 * stride / sides);
@@ -87,7 +89,9 @@ class Yolo : public Model {
       parts["objectness"].push_back(levels_[i].objectness({}, map, mode.training));
       parts["logits"].push_back(levels_[i].classes({}, map, mode.training));
       parts["anchors"].push_back(box_around(centres, sides));
-      parts["grids"].push_back(at::tensor({map.size(3), map.size(2), stride}).unsqueeze(0));
+      parts["grids"].push_back(constant(at::tensor({map.size(3), map.size(2), stride}),
+                                        centres.options().dtype(at::kLong))
+                                   .unsqueeze(0));
     }
     NamedTensors outputs;
     for (const auto& [name, tensors] : parts) outputs[name] = at::cat(tensors, -2);
@@ -98,29 +102,29 @@ class Yolo : public Model {
     const auto& [boxes, labels, counts] = targets.objects;
     const at::Tensor& anchors = outputs.at("anchors");
     const at::Tensor& codes = outputs.at("codes");
-    const std::vector<at::Tensor> real = targets.objects.is_real().nonzero().unbind(1);
-    const at::Tensor& image = real[0];
-    const at::Tensor truth = boxes.index({image, real[1]});
-    const at::Tensor anchor = anchor_of(truth, outputs.at("grids"));
+    const at::Tensor is_real = targets.objects.is_real();
+    const at::Tensor anchor = anchor_of(boxes.flatten(0, 1), outputs.at("grids")).view_as(labels);
+    const auto of_objects = [&](const at::Tensor& values) {
+      return values.take_along_dim(anchor.unsqueeze(2), 1);
+    };
 
     const at::Tensor matches = ops::match_anchors(
         kCoder.decode(codes.detach(), anchors), targets.objects, targets.ignored.boxes,
         {2, options_.ignore_iou, ops::Thresholds::Rescue::none});
     const at::Tensor is_object =
-        at::zeros_like(matches, at::kBool).index_put_({image, anchor}, true);
+        at::zeros_like(matches).scatter_add_(1, anchor, is_real.to(at::kLong)) > 0;
     const at::Tensor of_objectness =
         ops::focal_loss(outputs.at("objectness"), is_object.to(at::kLong) - 1, {1, 1, 0}) *
         (is_object | (matches == ops::kBackground));
-    const at::Tensor of_classes = ops::focal_loss(
-        outputs.at("logits").index({image, anchor}).unsqueeze(0),
-        labels.index({image, real[1]}).unsqueeze(0), {1, 1, 0, options_.label_smoothing});
-    const int64_t total = std::max<int64_t>(image.size(0), 1);
-    return {
-        {"objectness", of_objectness.sum() / total},
-        {"class", of_classes.sum() / total},
-        {"box",
-         options_.box(codes.index({image, anchor}), anchors.index({anchor}), truth, kCoder).sum() /
-             total}};
+    const at::Tensor of_classes = ops::focal_loss(of_objects(outputs.at("logits")), labels,
+                                                  {1, 1, 0, options_.label_smoothing});
+    const at::Tensor of_boxes =
+        options_.box(of_objects(codes).flatten(0, 1), anchors.index_select(0, anchor.flatten()),
+                     boxes.flatten(0, 1), kCoder);
+    const at::Tensor total = comm::total(counts.sum()).clamp_min(1);
+    return {{"objectness", of_objectness.sum() / total},
+            {"class", (of_classes * is_real).sum() / total},
+            {"box", (of_boxes * is_real.flatten()).sum() / total}};
   }
 
   Decoded decode(const NamedTensors& outputs) const override {
@@ -174,16 +178,16 @@ class Yolo : public Model {
     const auto at_origin = [](const at::Tensor& sides) {
       return at::cat({at::zeros_like(sides), sides}, -1);
     };
-    const at::Tensor shape =
-        ops::iou(at_origin(sides_of(boxes)).unsqueeze(1), at_origin(shapes_.flatten(0, 1)))
-            .argmax(1);
+    const at::Tensor shape = ops::iou(at_origin(sides_of(boxes)).unsqueeze(1),
+                                      at_origin(constant(shapes_.flatten(0, 1), boxes.options())))
+                                 .argmax(1);
     const int64_t places = shapes_.size(1);
     const at::Tensor map = shape.floor_divide(places);
     const at::Tensor cell_counts = grids.select(1, 0) * grids.select(1, 1);
-    const at::Tensor grid = grids.index({map});
+    const at::Tensor grid = grids.index_select(0, map);
     const at::Tensor cell = at::minimum((centres_of(boxes) / grid.slice(1, 2, 3)).to(at::kLong),
                                         grid.slice(1, 0, 2) - 1);
-    const at::Tensor first_cell = (cell_counts.cumsum(0) - cell_counts).index({map});
+    const at::Tensor first_cell = (cell_counts.cumsum(0) - cell_counts).index_select(0, map);
     return (first_cell + cell.select(1, 1) * grid.select(1, 0) + cell.select(1, 0)) * places +
            shape % places;
   }

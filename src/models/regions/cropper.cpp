@@ -1,5 +1,6 @@
 #include "models/regions/cropper.h"
 
+#include "device/constants.h"
 #include "models/anchors.h"
 
 namespace boxwright {
@@ -20,8 +21,9 @@ at::Tensor Cropper::operator()(const Maps& maps, const at::Tensor& boxes, const 
   const at::Tensor sides = sides_of(boxes);
   const at::Tensor areas = sides.slice(1, 0, 1) * sides.slice(1, 1, 2);
   const at::Tensor chosen =
-      maps.size() == 1 ? images * 0
-                       : (areas >= at::tensor(least_areas).slice(0, 1).to(areas.options())).sum(1);
+      maps.size() == 1
+          ? images * 0
+          : (areas >= constant(at::tensor(least_areas).slice(0, 1), areas.options())).sum(1);
   return ops::roi_align(maps, stride_of(first_level), {boxes, images, chosen},
                         {side, options.samples, options.is_aligned});
 }

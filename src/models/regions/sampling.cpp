@@ -1,4 +1,5 @@
 #include "models/regions/sampling.h"
+#include "comm/tensors.h"
 
 namespace boxwright {
 namespace {
@@ -37,7 +38,7 @@ Sample Sampling::operator()(const at::Tensor& matches, const at::Tensor& seeds) 
 
 at::Tensor mean_over_sample(const at::Tensor& losses, const at::Tensor& matches) {
   const at::Tensor counts = matches != ops::kIgnored;
-  return (losses * counts).sum() / counts.sum().clamp_min(1);
+  return (losses * counts).sum() / comm::total(counts.sum()).clamp_min(1);
 }
 
 at::Tensor matched_box_losses(const BoxLoss& loss, const BoxCoder& coder, const at::Tensor& codes,

@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "ops/cpu/corners.h"
+#include "ops/cpu/of_image.h"
 
 namespace boxwright::ops::cpu {
 namespace {

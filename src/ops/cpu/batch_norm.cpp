@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "comm/tensors.h"
+
 namespace boxwright::ops::cpu {
 namespace {
 
@@ -13,6 +15,18 @@ double pixel_count(const at::Tensor& map) { return static_cast<double>(view_of(m
 
 void move_towards(float& running, double value, double momentum) {
   running = static_cast<float>(std::lerp(running, value, momentum));
+}
+
+// In one message, as most of its cost is the wait for the slowest rank.
+void sum_over_ranks(Totals& totals, double& pixels) {
+  const at::Tensor all =
+      at::cat({at::tensor(totals.plain), at::tensor(totals.times_raw), at::tensor(pixels)});
+  comm::Sum(all).finish();
+  const double* sums = all.const_data_ptr<double>();
+  const size_t count = totals.plain.size();
+  std::copy_n(sums, count, totals.plain.begin());
+  std::copy_n(sums + count, count, totals.times_raw.begin());
+  pixels = sums[2 * count];
 }
 
 }  // namespace
@@ -29,12 +43,12 @@ NormStatistics running_statistics(const ConvLayer& layer) {
   return stats;
 }
 
-NormStatistics batch_statistics(const ConvLayer& layer, const at::Tensor& raw,
-                                const Totals& moments) {
-  const double pixels = pixel_count(raw);
+NormStatistics batch_statistics(const ConvLayer& layer, const at::Tensor& raw, Totals moments) {
+  double pixels = pixel_count(raw);
+  if (comm::norms_are_shared()) sum_over_ranks(moments, pixels);
   auto* running_mean = layer.mean.data_ptr<float>();
   auto* running_variance = layer.variance.data_ptr<float>();
-  NormStatistics stats{{}, {}, true};
+  NormStatistics stats{{}, {}, true, comm::norms_are_shared()};
   for (int64_t c = 0; c < raw.size(1); ++c) {
     const double mean = moments.plain[c] / pixels;
     const double variance = std::max(moments.times_raw[c] / pixels - mean * mean, 0.0);
@@ -64,7 +78,9 @@ DeferredMap normalized(const at::Tensor& raw, const ConvLayer& layer, const Norm
 NormGradients normalize_backward(const DeferredMap& output, const NormStatistics& stats,
                                  const at::Tensor& gated, const Totals& totals) {
   const int64_t channels = gated.size(1);
-  const double pixels = pixel_count(gated);
+  double pixels = pixel_count(gated);
+  Totals whole = totals;
+  if (stats.are_shared) sum_over_ranks(whole, pixels);
   NormGradients result{
       at::empty({channels}, at::kFloat),
       at::empty({channels}, at::kFloat),
@@ -74,16 +90,17 @@ NormGradients normalize_backward(const DeferredMap& output, const NormStatistics
   auto* scale_gradient = result.scale.data_ptr<float>();
   auto* bias_gradient = result.bias.data_ptr<float>();
   for (int64_t c = 0; c < channels; ++c) {
-    const double of_scale =
-        (totals.times_raw[c] - stats.mean[c] * totals.plain[c]) * stats.inverse_deviation[c];
-    scale_gradient[c] = static_cast<float>(of_scale);
+    const auto of_scale = [&](const Totals& sums) {
+      return (sums.times_raw[c] - stats.mean[c] * sums.plain[c]) * stats.inverse_deviation[c];
+    };
+    scale_gradient[c] = static_cast<float>(of_scale(totals));
     bias_gradient[c] = static_cast<float>(totals.plain[c]);
     if (!stats.are_of_batch) continue;
     // Each raw value also moved the batch's variance and mean.
-    const double per_raw = -output.scale[c] * stats.inverse_deviation[c] * of_scale / pixels;
+    const double per_raw = -output.scale[c] * stats.inverse_deviation[c] * of_scale(whole) / pixels;
     result.raw.per_raw[c] = static_cast<float>(per_raw);
     result.raw.constant[c] =
-        static_cast<float>(-output.scale[c] * totals.plain[c] / pixels - per_raw * stats.mean[c]);
+        static_cast<float>(-output.scale[c] * whole.plain[c] / pixels - per_raw * stats.mean[c]);
   }
   return result;
 }

@@ -10,13 +10,13 @@ struct NormStatistics {
   std::vector<double> mean;
   std::vector<double> inverse_deviation;
   bool are_of_batch = false;
+  bool are_shared = false;  // By all ranks.
 };
 
 // For a layer without normalisation, those that change nothing.
 NormStatistics running_statistics(const ConvLayer& layer);
 // Also moves the layer's running statistics towards the batch's.
-NormStatistics batch_statistics(const ConvLayer& layer, const at::Tensor& raw,
-                                const Totals& moments);
+NormStatistics batch_statistics(const ConvLayer& layer, const at::Tensor& raw, Totals moments);
 
 DeferredMap normalized(const at::Tensor& raw, const ConvLayer& layer, const NormStatistics& stats);
 

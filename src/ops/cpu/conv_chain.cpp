@@ -28,11 +28,13 @@ struct Stage {
 
 Stage run_layer(const DeferredMap& input, const ConvLayer& layer, bool training,
                 bool needs_gradients) {
-  const bool measures = training && layer.has_norm() && !layer.has_frozen_statistics;
+  const bool measures = layer.measures(training);
   Totals moments(layer.outputs());
   const at::Tensor raw = convolve(input, layer, measures ? moments.view() : simd::ChannelTotals{});
   Stage stage{
-      layer, measures ? batch_statistics(layer, raw, moments) : running_statistics(layer), {}};
+      layer,
+      measures ? batch_statistics(layer, raw, std::move(moments)) : running_statistics(layer),
+      {}};
   stage.output = normalized(raw, layer, stage.stats);
   if (layer.is_excited()) stage.excited.emplace(layer.excitation, stage.output, needs_gradients);
   return stage;

@@ -28,8 +28,6 @@ struct Focal : torch::autograd::Function<Focal> {
 }  // namespace
 
 at::Tensor focal_loss(const at::Tensor& logits, const at::Tensor& labels, const Focus& focus) {
-  TORCH_CHECK(logits.sizes().slice(0, 2) == labels.sizes(), "focal_loss: logits are ",
-              logits.sizes(), " but labels are ", labels.sizes());
   const at::Tensor dense = logits.to(at::kFloat).contiguous();
   const at::Tensor dense_labels = labels.contiguous();
   const auto narrow = [](double value) { return static_cast<float>(value); };

@@ -1,7 +1,7 @@
 #include "ops/match.h"
 #include <ATen/Parallel.h>
 
-#include "ops/cpu/corners.h"
+#include "ops/cpu/of_image.h"
 
 namespace boxwright::ops::cpu {
 

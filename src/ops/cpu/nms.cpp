@@ -2,7 +2,7 @@
 
 #include <ATen/Parallel.h>
 
-#include "ops/cpu/corners.h"
+#include "ops/cpu/of_image.h"
 
 namespace boxwright::ops::cpu {
 namespace {
@@ -75,10 +75,7 @@ Kept nms(const at::Tensor& boxes, const at::Tensor& scores, const Suppression& r
   const int64_t batch = boxes.size(0);
   const at::Tensor dense_boxes = boxes.to(at::kFloat).contiguous();
   const at::Tensor dense_scores = scores.to(at::kFloat).contiguous();
-  Kept kept{{at::zeros({batch, rule.limit, 4}), at::zeros({batch, rule.limit}, at::kLong),
-             at::zeros({batch}, at::kLong)},
-            at::zeros({batch, rule.limit}),
-            at::zeros({batch, rule.limit}, at::kLong)};
+  Kept kept = Kept::none(batch, rule.limit, at::kCPU);
   at::parallel_for(0, batch, 1, [&](int64_t begin, int64_t end) {
     for (int64_t image = begin; image < end; ++image) {
       suppress(of_image<Corners>(dense_boxes, image), of_image<float>(dense_scores, image),

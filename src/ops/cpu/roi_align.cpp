@@ -2,8 +2,9 @@
 
 #include <torch/csrc/autograd/custom_function.h>
 
-#include "ops/cpu/corners.h"
+#include "ops/corners.h"
 #include "ops/cpu/maps.h"
+#include "ops/cpu/of_image.h"
 
 namespace boxwright::ops::cpu {
 namespace {

@@ -1,0 +1,84 @@
+"""Packs the CUDA build's programs, with its tests and peers, as build/gpu-check.tar.xz.
+
+--rehearse instead unpacks that file elsewhere, and runs it on the CPU.
+"""
+
+import argparse
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+ENVIRONMENT = ROOT / ".envs/cuda"
+PYTHON = ENVIRONMENT / "bin/python"
+BUNDLE = ROOT / "build/gpu-check.tar.xz"
+MOST_BYTES = 60_000_000
+SOURCES = [
+    *("pyproject.toml", "tools/cuda/check.py", "bench/harness.py", "bench/gpu_cases.py"),
+    *("bench/peers/pytorch_steps.py", "bench/peers/dense_detector.py"),
+    *("tests/python/conftest.py", "tests/python/support.py", "tests/python/test_gpu.py"),
+]
+LIBRARY_FOLDERS = ["lib", "wheels/torch/lib", "wheels/nvidia/cu13/lib", "wheels/nvidia/nccl/lib"]
+
+
+def run(*command: object) -> str:
+    return subprocess.check_output([str(word) for word in command], text=True)
+
+
+def libraries_of(program: Path) -> set[Path]:
+    """Those that come from neither the system nor a wheel."""
+    found = {Path(name) for name in re.findall(r"=> (/\S+)", run("ldd", program))}
+    return {
+        file
+        for file in found
+        if file.resolve().is_relative_to(ENVIRONMENT.resolve())
+        and "site-packages" not in file.resolve().parts
+    }
+
+
+def copy_stripped(file: Path, folder: Path) -> Path:
+    folder.mkdir(parents=True, exist_ok=True)
+    strip = next(ENVIRONMENT.glob("bin/*-conda-linux-gnu-strip"))
+    run(strip, "--strip-unneeded", file, "-o", folder / file.name)
+    return folder / file.name
+
+
+def pack(top: Path) -> None:
+    for name in SOURCES:
+        (top / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(ROOT / name, top / name)
+    programs = [ROOT / "build/cuda/bin" / name for name in ("boxwright", "unit_tests")]
+    search_path = ":".join(f"$ORIGIN/../../{folder}" for folder in LIBRARY_FOLDERS)
+    for program in programs:
+        copy = copy_stripped(program, top / "build/bin")
+        run(ENVIRONMENT / "bin/patchelf", "--force-rpath", "--set-rpath", search_path, copy)
+    for library in set().union(*map(libraries_of, programs)):
+        copy_stripped(library, top / "lib")
+    (top / "build/.for-cuda").touch()
+    pins = (ROOT / "tools/cuda/requirements.txt").read_text()
+    (top / "torch-version").write_text(re.findall(r"^torch==(.+)", pins, re.MULTILINE)[0])
+    flags = ["--quiet", "--root-user-action=ignore", "--no-deps", "--no-compile"]
+    packages = ROOT / "tools/cuda/bundle-requirements.txt"
+    run(PYTHON, "-m", "pip", "install", *flags, "--target", top / "site", "-r", packages)
+    run("tar", "-cf", BUNDLE, "--use-compress-program=xz -T0", "-C", top.parent, top.name)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rehearse", action="store_true")
+    with tempfile.TemporaryDirectory() as name:
+        top = Path(name) / "gpu-check"
+        if parser.parse_args().rehearse:
+            run("tar", "-xf", BUNDLE, "-C", name)
+            return subprocess.call([PYTHON, top / "tools/cuda/check.py", "--rehearse"], cwd=name)
+        pack(top)
+    size = BUNDLE.stat().st_size
+    print(f"{BUNDLE}: {size / 1e6:.1f} MB, of at most {MOST_BYTES / 1e6:.0f}")
+    return 0 if size < MOST_BYTES else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
