@@ -35,7 +35,7 @@ def start_peer(model: str, setting: Setting) -> subprocess.Popen[str]:
     script = [sys.executable, str(ROOT / "bench/peers/pytorch_steps.py"), MODELS[model], model]
     flags = [*setting.flags(), f"--classes={CLASSES}", f"--compile={setting.compiler}", "--wait"]
     pipe = subprocess.PIPE
-    return subprocess.Popen(script + flags, stdin=pipe, stdout=pipe, text=True)
+    return subprocess.Popen(script + flags, stdin=pipe, stdout=pipe, text=True, process_group=0)
 
 
 def our_steps(model: str, kernels: str, setting: Setting) -> float:
@@ -44,11 +44,18 @@ def our_steps(model: str, kernels: str, setting: Setting) -> float:
     return float(result["images_per_second"])
 
 
-def compare_steps(model: str, peer: subprocess.Popen[str], setting: Setting) -> None:
-    theirs = json.loads(peer.communicate("\n")[0].splitlines()[-1])["images_per_second"]
+def time_steps(model: str, setting: Setting, rates: dict[str, float]) -> None:
+    """Each figure is printed as it comes, so that none is lost if the peer fails."""
     for title, kernels in KERNELS.items():
         case = f"{model}, {setting.batch} x {setting.size}, {title}"
-        print_ratio(case, "images/s", our_steps(model, kernels, setting), theirs)
+        rates[case] = our_steps(model, kernels, setting)
+        print_row(case, "images/s", f"{rates[case]:.1f}", "", "")
+
+
+def compare_with(peer: subprocess.Popen[str], rates: dict[str, float]) -> None:
+    theirs = json.loads(peer.communicate("\n")[0].splitlines()[-1])["images_per_second"]
+    for case, ours in rates.items():
+        print_ratio(case, "images/s", ours, theirs)
 
 
 def write_photos(folder: Path, count: int) -> None:

@@ -120,8 +120,12 @@ Words command_of_job() {
     return word.starts_with("--gpus=") || word.starts_with("--ranks=") ||
            word.ends_with("device=cpu");
   };
-  if (gpu::count() > 1 && std::ranges::none_of(words, chooses_devices))
+  if (gpu::count() > 1 && std::ranges::none_of(words, chooses_devices)) {
+    std::erase_if(words, [](const std::string& word) {
+      return word == "--device=cuda" || word == "--device=auto";
+    });
     words.push_back(std::format("--gpus={}", gpu::count()));
+  }
   words.insert(words.begin(), {"train", "--out=" + (root() / "checkpoints").string()});
   return words;
 }

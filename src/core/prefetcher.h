@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <condition_variable>
 #include <deque>
 #include <functional>
@@ -20,7 +21,7 @@ class Prefetcher {
 
   // `plan` gives each task in turn, and then empty ones. One thread at a time calls it.
   Prefetcher(int threads, std::function<Task()> plan)
-      : depth_(2 * static_cast<size_t>(threads)), plan_(std::move(plan)) {
+      : depth_(static_cast<size_t>(threads + std::min(threads, 4))), plan_(std::move(plan)) {
     for (int i = 0; i < threads; ++i) {
       workers_.emplace_back([this](const std::stop_token& stop) { work(stop); });
     }

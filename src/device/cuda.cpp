@@ -13,6 +13,8 @@ class GraphRecorder {
     // A graph has memory of its own, and cannot draw on what earlier steps left in the cache.
     c10::cuda::device_synchronize();
     c10::cuda::CUDACachingAllocator::emptyCache();
+    // Timing a convolution would wait for the GPU. Those timed earlier keep their choice.
+    at::globalContext().setBenchmarkCuDNN(false);
     static const c10::cuda::CUDAStream stream = c10::cuda::getStreamFromPool();
     const c10::cuda::CUDAStreamGuard guard(stream);
     const auto graph = std::make_shared<at::cuda::CUDAGraph>();
@@ -62,7 +64,7 @@ Facts select(c10::Device device) {
   c10::cuda::set_device(device.index());
   cudaDeviceProp properties{};
   C10_CUDA_CHECK(cudaGetDeviceProperties(&properties, device.index()));
-  return {properties.name, properties.major >= kAmpere};
+  return {properties.name, {properties.uuid.bytes, sizeof properties.uuid.bytes}, properties.major >= kAmpere};
 }
 
 void* current_stream(c10::Device device) {

@@ -15,6 +15,7 @@ std::string why_none();
 
 struct Facts {
   std::string name;
+  std::string id;  // No other GPU has it.
   bool has_bf16 = false;
 };
 

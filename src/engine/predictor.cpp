@@ -1,5 +1,7 @@
 #include "engine/predictor.h"
 
+#include <mutex>
+
 #include "engine/batch_tensors.h"
 #include "engine/batches.h"
 
@@ -71,6 +73,9 @@ std::unique_ptr<Predictor> make_native_predictor(const TrainedModel& model,
 
 Decoded decode_on(at::Device device, const Batch& batch,
                   const std::function<Decoded(const Batch&)>& decode) {
+  // A GPU runs one batch at a time anyway, and each that waited would hold its maps there.
+  static std::mutex turns;
+  const auto turn = device.is_cpu() ? std::unique_lock<std::mutex>() : std::unique_lock(turns);
   const c10::DeviceGuard guard(device);
   const Batch sent = uploaded(batch, device);  // It must outlive the work that reads it.
   Decoded decoded = decode(sent);

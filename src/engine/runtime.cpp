@@ -43,12 +43,11 @@ void start_gpu(RuntimeOptions& options, Runtime& runtime) {
   if (options.deterministic) set_default_variable("CUBLAS_WORKSPACE_CONFIG", ":4096:8");
   if (gpu::count() == 0) throw InputError("{} Or use --device cpu.", gpu::why_none());
   // A scheduler may show each rank only its own.
-  if (gpu::count() > 1 && comm::place().local_rank >= gpu::count())
-    throw InputError("This machine has more ranks than its {} GPUs. Start one for each.",
-                     gpu::count());
   runtime.device = {c10::kCUDA,
                     static_cast<c10::DeviceIndex>(comm::place().local_rank % gpu::count())};
   const gpu::Facts facts = gpu::select(runtime.device);
+  if (comm::any(std::ranges::count(comm::gather(facts.id), facts.id) > 1))
+    throw InputError("Some ranks would share a GPU. Start one rank for each GPU.");
   runtime.device_name = facts.name;
   if (options.precision == Precision::automatic)
     options.precision = facts.has_bf16 ? Precision::bf16 : Precision::fp16;

@@ -1,6 +1,7 @@
 #include "engine/trainer.h"
 
 #include <set>
+
 #include "comm/values.h"
 #include "core/error.h"
 #include "core/log.h"
@@ -58,6 +59,8 @@ class Loop : private Trainer {
 
   void step() {
     const StepData input = batches_.next();
+    // A GPU that waits for a rank whose disk has hung would keep the timeout from being seen.
+    if (!runtime.device.is_cpu()) comm::barrier();
     summary_.laps.end("data");
     const double lr =
         options.optimizer.lr_for(plan.batch) * schedule_(progress_.step, counters_.plateaus);

@@ -5,15 +5,15 @@
 namespace boxwright::ops {
 namespace {
 
-// LibTorch's batch normalisation sees only its own process's images.
-at::Tensor normalize_over_ranks(const at::Tensor& raw, const ConvLayer& layer) {
+// LibTorch's batch normalisation sees only its own process's images, and fails on a single pixel.
+at::Tensor measure_and_normalize(const at::Tensor& raw, const ConvLayer& layer) {
   const auto by_channel = [](const at::Tensor& values) { return values.view({1, -1, 1, 1}); };
   const at::Tensor exact = raw.to(layer.mean.scalar_type());
   const auto [own_variance, own_mean] = at::var_mean(exact, {0, 2, 3}, /*unbiased=*/false);
   const at::Tensor mean64 = own_mean.to(at::kDouble);
-  const at::Tensor sums =
-      comm::total(at::stack({at::ones_like(mean64), mean64, own_variance + mean64.square()}) *
-                  (raw.numel() / raw.size(1)));
+  at::Tensor sums = at::stack({at::ones_like(mean64), mean64, own_variance + mean64.square()}) *
+                    (raw.numel() / raw.size(1));
+  if (comm::norms_are_shared()) sums = comm::total(sums);
   const at::Tensor pixels = sums[0].detach();
   const at::Tensor mean = (sums[1] / pixels).to(exact.scalar_type());
   const at::Tensor variance =
@@ -74,8 +74,8 @@ at::Tensor run_layers(const at::Tensor& input, std::span<const ConvLayer> layers
 at::Tensor reference::finish_layer(const at::Tensor& raw, const ConvLayer& layer, bool measures,
                                    const at::Tensor& residual) {
   at::Tensor map = raw;
-  if (measures && comm::norms_are_shared()) {
-    map = normalize_over_ranks(map, layer);
+  if (measures && (comm::norms_are_shared() || raw.numel() == raw.size(1))) {
+    map = measure_and_normalize(map, layer);
   } else if (layer.has_norm()) {
     map = at::batch_norm(map, layer.scale, layer.bias, layer.mean, layer.variance, measures,
                          layer.momentum, layer.epsilon, /*cudnn_enabled=*/true);

@@ -1,6 +1,17 @@
+import os
+
 import pytest
 from PIL import Image
 from support import boxwright, write_noise
+
+# Tests expect the CPU's exact results, but for those that ask for the GPUs.
+SHOWN_GPUS = os.environ.setdefault("BOXWRIGHT_TEST_GPUS", os.getenv("CUDA_VISIBLE_DEVICES", "0"))
+os.environ["CUDA_VISIBLE_DEVICES"] = ""
+
+
+@pytest.fixture
+def gpus(monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", SHOWN_GPUS)
 
 
 @pytest.fixture

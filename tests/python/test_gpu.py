@@ -17,6 +17,7 @@ from support import (
     refusal,
 )
 
+pytestmark = pytest.mark.usefixtures("gpus")
 DEVICE = os.environ.get("BOXWRIGHT_TEST_DEVICE", "cuda" if HAS_GPU else "")
 on_the_device = pytest.mark.skipif(not DEVICE, reason="there is no GPU")
 on_a_gpu = pytest.mark.skipif(DEVICE != "cuda", reason="there is no GPU")

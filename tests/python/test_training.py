@@ -94,7 +94,7 @@ def test_a_run_is_replaced_only_when_asked_and_other_files_stay(shapes, tmp_path
     ("options", "message"),
     [
         (["--model", "classifier_resnet18"], "is labelled for detection. Use --model dense_"),
-        (["--device", "cuda"], "no CUDA"),
+        (["--device", "cuda"], "CUDA"),
         (["--epochs", "1.5"], "--epochs: train.epochs is '1.5', but must be a whole number"),
     ],
 )

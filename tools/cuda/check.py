@@ -11,6 +11,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from importlib import metadata
 from pathlib import Path
@@ -53,17 +54,23 @@ class Stages:
         signal.alarm(0)
 
 
+def end(process: subprocess.Popen[bytes] | subprocess.Popen[str]) -> None:
+    """With its children, which would go on using the GPU."""
+    with suppress(ProcessLookupError):
+        os.killpg(process.pid, signal.SIGKILL)
+
+
 def wait_for(process: subprocess.Popen[bytes]) -> None:
     try:
         if process.wait() != 0:
             sys.exit(f"status {process.returncode}")
     finally:
-        process.kill()
+        end(process)
 
 
 def pytest(*flags: str) -> None:
     command = [sys.executable, "-m", "pytest", "tests/python/test_gpu.py", "--tb=short", *flags]
-    wait_for(subprocess.Popen(command, cwd=ROOT))
+    wait_for(subprocess.Popen(command, cwd=ROOT, process_group=0))
 
 
 def wait_until_compiled(peer: subprocess.Popen[str]) -> None:
@@ -71,7 +78,7 @@ def wait_until_compiled(peer: subprocess.Popen[str]) -> None:
         if peer.stdout is None or "ready\n" not in peer.stdout:
             sys.exit("it ended early")
     except SystemExit:
-        peer.kill()
+        end(peer)
         raise
 
 
@@ -91,7 +98,7 @@ def main() -> int:
     # The peers compile while the tests run, and nothing is timed until all that is over.
     peers = {model: gpu_cases.start_peer(model, setting) for model in gpu_cases.MODELS}
     unit_flags = [f"--gtest_filter={UNIT_TESTS}", "--gtest_brief=1"]
-    unit_tests = subprocess.Popen([ROOT / "build/bin/unit_tests", *unit_flags])
+    unit_tests = subprocess.Popen([ROOT / "build/bin/unit_tests", *unit_flags], process_group=0)
     workers = f"--numprocesses={max(len(os.sched_getaffinity(0)) // 3, 1)}"
     stages.run("commands", 300, partial(pytest, workers, "-m", "not alone"))
     stages.run("kernels and graphs", 320, partial(wait_for, unit_tests))
@@ -104,8 +111,10 @@ def main() -> int:
         print("|---|---|---|---|---|")
         stages.run("from files", 470, partial(gpu_cases.time_from_files, photos, setting))
     for by_second, (model, peer) in zip((515, 545), peers.items(), strict=True):
-        stages.run(model, by_second, partial(gpu_cases.compare_steps, model, peer, setting))
-        peer.kill()
+        rates: dict[str, float] = {}
+        stages.run(model, by_second - 10, partial(gpu_cases.time_steps, model, setting, rates))
+        stages.run(f"the peer of {model}", by_second, partial(gpu_cases.compare_with, peer, rates))
+        end(peer)
     stages.run("out of memory", 585, partial(pytest, "-m", "alone"))
     print(f"Failed: {', '.join(stages.failed)}" if stages.failed else "All passed", end="")
     print(f", in {time.monotonic() - stages.start:.0f} s")
