@@ -32,6 +32,7 @@ STEP_CASES = [
     ("classifier_resnet18", "timm resnet18", 16, 224, 1000, 10),
     ("efficientdet_d0", "effdet efficientdet_d0", 8, 512, 90, 5),
     ("ssdlite_mobilenetv3_reduced", "torchvision ssdlite320_mobilenet_v3_large", 16, 320, 90, 10),
+    ("dfine_n", "transformers dfine-nano", 8, 640, 80, 5),
     ("retinanet_resnet50", "torchvision retinanet_resnet50_fpn", 4, 512, 90, 3),
     ("faster_rcnn_resnet50", "torchvision fasterrcnn_resnet50_fpn", 4, 512, 90, 3),
     ("mask_rcnn_resnet50", "torchvision maskrcnn_resnet50_fpn", 4, 512, 90, 3),

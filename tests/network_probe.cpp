@@ -78,6 +78,7 @@ void probe(const std::vector<std::string>& arguments) {
                            {"kept.scores", kept.scores}});
   }
   for (const auto& [name, tensor, role, class_rows] : network.parameters) {
+    if (role != Role::statistic && !tensor.grad().defined()) continue;  // Only training uses it.
     result.tensors[name] = role == Role::statistic ? tensor : tensor.grad();
     if (arguments.at(0) == "fp64" && role != Role::statistic && outputs.size() > 1)
       result.tensors["value." + name] = tensor.to(at::kFloat);

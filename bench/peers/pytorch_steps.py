@@ -63,6 +63,17 @@ def effdet_learner(name: str, args: argparse.Namespace) -> Learner:
     return model, lambda images: loss(*network(images), *targets)[0]
 
 
+def transformers_learner(name: str, args: argparse.Namespace) -> Learner:
+    from dfine_configs import dfine_config  # The GPU's bundle has no transformers.
+    from transformers import DFineForObjectDetection
+
+    model = DFineForObjectDetection(dfine_config(name.removeprefix("dfine-"), args.classes))
+    boxes, labels = random_objects(args)
+    frames = torchvision.ops.box_convert(boxes / args.size, "xyxy", "cxcywh")
+    targets = [{"boxes": b, "class_labels": n} for b, n in zip(frames, labels, strict=True)]
+    return model, lambda images: model(images, labels=targets).loss
+
+
 def ellipses_in(boxes: torch.Tensor, size: int) -> torch.Tensor:
     """[N, size, size]: the masks that `boxwright bench` gives its boxes."""
     centres, halves = (boxes[:, :2] + boxes[:, 2:]) / 2, (boxes[:, 2:] - boxes[:, :2]) / 2
@@ -95,6 +106,7 @@ def main() -> None:
         "timm": timm_learner,
         "effdet": effdet_learner,
         "torchvision": torchvision_learner,
+        "transformers": transformers_learner,
         "boxwright": dense_learner,
     }
     parser = argparse.ArgumentParser(description=__doc__)

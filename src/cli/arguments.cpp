@@ -32,6 +32,7 @@ constexpr auto kShorthands = std::to_array<Shorthand>({
      "Starting weights: hf:OWNER/NAME, a file, a run, or none"},
     {"--epochs", "train.epochs", "N", "Passes over the training images"},
     {"--steps", "train.steps", "N", "Steps to take"},
+    {"--time", "train.time", "TIME", "Take as many steps as fit into this, such as 10m or 1h30m"},
     {"--batch", "train.batch", "N", "Images in a batch, over all ranks"},
     {"--size", "input.size", "N", "The longer side of the network's input, a multiple of 32"},
     {"--lr", "optimizer.lr", "X", "The highest learning rate"},
@@ -131,12 +132,13 @@ Action declare_train(CLI::App& command) {
   auto* out = command.add_option("--out,--model_dir", given->out, "The run folder to write")
                   ->type_name("RUN");
   add_config_flags(command, given->options, "A YAML file of options, or a pipeline.config");
-  add_shorthands(
-      command, given->options,
-      {"--model", "--val", "--weights", "--epochs", "--steps", "--batch", "--size", "--lr",
-       "--seed", "--num_train_steps", "--checkpoint_every_n", "--sample_1_of_n_eval_examples"});
+  add_shorthands(command, given->options,
+                 {"--model", "--val", "--weights", "--epochs", "--steps", "--time", "--batch",
+                  "--size", "--lr", "--seed", "--num_train_steps", "--checkpoint_every_n",
+                  "--sample_1_of_n_eval_examples"});
   add_data_flags(command, given->options);
   command.get_option("--epochs")->excludes("--steps");
+  command.get_option("--time")->excludes("--epochs", "--steps");
   add_runtime_flags(command, given->options);
   add_rank_flags(command, given->options);
   add_switch(command, given->options, "--deterministic", "runtime.deterministic",
@@ -207,7 +209,8 @@ Action declare_eval(CLI::App& command) {
 
 Action declare_predict(CLI::App& command) {
   const auto given = std::make_shared<PredictArguments>();
-  command.add_option("RUN", given->run, "A run folder, a model file or an export")
+  command
+      .add_option("RUN", given->run, "A run folder, a model file, an export or a pretrained preset")
       ->type_name("")
       ->required();
   command.add_option("INPUT", given->inputs, "Images, folders of them, videos, or patterns")

@@ -170,7 +170,7 @@ void watch(const EvalArguments& arguments, Examiner& examiner, const Runtime& ru
   }
   // Its checkpoints go by their numbers.
   watch_tensorflow_checkpoints(run, arguments.timeout, [&](int64_t number, const fs::path& prefix) {
-    score(number, load_any_model(prefix, arguments.options));
+    score(number, load_any_model(prefix, project_for(prefix, arguments.options)));
   });
 }
 

@@ -43,7 +43,7 @@ ExitStatus export_model(const ExportArguments& arguments) {
   refuse_existing(out, arguments.overwrite);
   const Runtime runtime = start_cpu_runtime(arguments.options.flags);
   const std::optional<tfod::Project> project = project_for(arguments.run, arguments.options);
-  const TrainedModel model = project ? project->load(arguments.run) : load_model(arguments.run);
+  const TrainedModel model = load_any_model(arguments.run, project);
   const std::optional<std::string> pipeline = pipeline_for(arguments, project);
   const fs::path beside = fs::path(out).replace_extension(tfod::kPipelineFileName);
   if (pipeline && !arguments.folder) refuse_existing(beside, arguments.overwrite);

@@ -12,8 +12,10 @@ ExitStatus list_models() {
   for (const Preset& preset : all_presets()) {
     if (!preset.is_listed) continue;
     const bool is_default = preset.name == default_model(preset.make_family()->task());
-    rows.push_back(
-        {preset.name, preset.summary + (is_default ? " (default)" : ""), preset.backbone->weights});
+    const char* role = is_default                         ? " (default)"
+                       : preset.name == kDefaultMaskModel ? " (default for masks)"
+                                                          : "";
+    rows.push_back({preset.name, preset.summary + role, preset.weights()});
   }
   std::cout << format_table(rows);
   note(

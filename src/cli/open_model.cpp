@@ -36,14 +36,17 @@ std::optional<tfod::Project> project_for(const fs::path& run, OptionArguments op
   return project;
 }
 
-TrainedModel load_any_model(const fs::path& run, const OptionArguments& options) {
-  const std::optional<tfod::Project> project = project_for(run, options);
-  return project ? project->load(run) : load_model(run);
+TrainedModel load_any_model(const fs::path& run, const std::optional<tfod::Project>& project) {
+  if (project) return project->load(run);
+  std::optional<TrainedModel> published =
+      fs::exists(run) ? std::nullopt : find_published_model(run);
+  return published ? std::move(*published) : load_model(run);
 }
 
 std::unique_ptr<Predictor> open_model(const fs::path& run, const OptionArguments& options,
                                       const Runtime& runtime, int threads) {
-  if (!is_onnx(run)) return make_native_predictor(load_any_model(run, options), runtime);
+  if (!is_onnx(run))
+    return make_native_predictor(load_any_model(run, project_for(run, options)), runtime);
   RuntimeOptions asked;
   apply_group(options.flags, "runtime", asked);
   if (asked.precision > RuntimeOptions::Precision::fp32)

@@ -13,8 +13,8 @@ bool names_a_model(const fs::path& path);
 // The pipeline.config that is given or, for a TensorFlow checkpoint, the one that lies beside it.
 std::optional<tfod::Project> project_for(const fs::path& run, OptionArguments options);
 
-// Takes a run folder, a model file or a TensorFlow checkpoint.
-TrainedModel load_any_model(const fs::path& run, const OptionArguments& options);
+// Takes a run folder, a model file, a TensorFlow checkpoint or a pretrained preset's name.
+TrainedModel load_any_model(const fs::path& run, const std::optional<tfod::Project>& project);
 
 // Takes an export too. `threads` work on each call.
 std::unique_ptr<Predictor> open_model(const fs::path& run, const OptionArguments& options,

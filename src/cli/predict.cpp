@@ -19,7 +19,7 @@ double choose_threshold(const std::optional<double>& given, const ModelInfo& inf
   const double threshold = info.threshold.value_or(kFallbackThreshold);
   note("Threshold: {:.3f}, {}", threshold,
        info.threshold ? "which had the best F1 in validation"
-                      : "as the model found nothing in validation");
+                      : "as the model has none from validation");
   return threshold;
 }
 

@@ -3,13 +3,16 @@
 #include "cli/commands.h"
 #include "cli/outputs.h"
 #include "cli/train_start.h"
+#include "comm/values.h"
 #include "core/error.h"
 #include "core/log.h"
 #include "core/stop_signal.h"
 #include "core/text.h"
 #include "data/classes.h"
+#include "data/outline.h"
 #include "engine/resume.h"
 #include "engine/starting_model.h"
+#include "engine/time_budget.h"
 #include "engine/trainer.h"
 #include "report/listeners.h"
 #include "report/tables.h"
@@ -80,6 +83,43 @@ void check_outlines(const RunOptions& options, const TrainingData& data) {
                                    [](const Object& one) { return !one.outline && !one.crowd; });
   if (plain > 0)
     note("Learnt as boxes alone, for want of an outline: {}", count_of(plain, "object"));
+}
+
+// Unless the user has chosen a detector, or set one of its options, masks get a model for masks.
+TrainingData read_and_choose_model(const Source& source, Settings settings, RunOptions& options) {
+  const bool is_open =
+      source.task() == Task::detection && std::ranges::none_of(settings, [](const Setting& one) {
+        return one.key.starts_with("model.") && one.key != "model.weights";
+      });
+  TrainingData data = read_training_data(
+      is_open || options.model.has_masks() ? Source(source).with_outlines() : source, options.data);
+  if (!is_open || !(has_outlines(data.train) || has_outlines(data.val))) return data;
+  if (!is_mostly_outlined(data.train) || !has_outlines(data.val)) {
+    note("Too few objects have outlines to learn masks. Reading the boxes alone:");
+    return read_training_data(source, options.data);
+  }
+  note(
+      "The objects have outlines, so the model learns masks. --model {} learns only boxes, and "
+      "sooner.",
+      options.model.name);
+  settings.push_back({"model.name", kDefaultMaskModel, "The default for masks"});
+  const RuntimeOptions resolved = options.runtime;
+  options = RunOptions(settings, Task::detection);
+  options.runtime = resolved;
+  return data;
+}
+
+void fit_to_time(RunOptions& options, const Runtime& runtime, const TrainingData& data,
+                 const TrainArguments& arguments, const Stopwatch& since_start) {
+  if (options.train.time.empty() || options.train.steps) return;
+  int steps = 0;
+  if (comm::is_first()) {
+    RunOptions as_stored = options;
+    make_paths_absolute(as_stored);
+    steps = steps_fitted_before(arguments.out, as_stored, data, arguments.overwrite);
+  }
+  steps = comm::first_ranks(steps);
+  options.train.steps = steps > 0 ? steps : steps_within_time(options, runtime, data, since_start);
 }
 
 void require_same_data(const TrainingData& data, const std::string& path) {
@@ -180,9 +220,10 @@ void follow(const Trainer& trainer) {
 }  // namespace
 
 ExitStatus train(const TrainArguments& arguments) {
+  const Stopwatch since_start;
   comm::join();
   const Start start = find_start(arguments);
-  Source source = find_data(start.settings);
+  const Source source = find_data(start.settings);
   RunOptions options(start.settings, source.task());
   check_task(options, source);
   if (start.model && is_within(options.model.weights, arguments.out))
@@ -190,12 +231,12 @@ ExitStatus train(const TrainArguments& arguments) {
                      arguments.out);
 
   const Runtime runtime = start_runtime(options.runtime);
-  if (options.model.has_masks()) source.with_outlines();
-  TrainingData data = read_training_data(source, options.data);
+  TrainingData data = read_and_choose_model(source, start.settings, options);
   require_same_data(data, options.data.path);
   if (options.model.has_masks()) check_outlines(options, data);
   for (const std::string& folder : data.folders) refuse_inside(arguments.out, folder);
   if (start.model) inherit_from(start.model->info, data);
+  fit_to_time(options, runtime, data, arguments, since_start);
   const Plan plan = make_plan(options, data.train);
   describe_run(options, plan, runtime, data);
   TrainingState state(options, plan, runtime, data);

@@ -59,7 +59,7 @@ Start look_for_start(const TrainArguments& arguments) {
   }
   try {
     start.model = find_starting_model(start.settings);
-  } catch (const InputError&) {
+  } catch (const std::runtime_error&) {
     // A run that resumes wants only its options from there, and its config has those too.
     if (!start.resumes) throw;
   }

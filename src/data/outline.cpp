@@ -108,6 +108,22 @@ std::vector<Polygon> Outline::as_polygons() const {
   return all;
 }
 
+bool is_mostly_outlined(const Images& images) {
+  constexpr size_t kSampledImages = 500;
+  size_t objects = 0;
+  size_t outlined = 0;
+  for (size_t i = 0; i < images.size(); i += 1 + images.size() / kSampledImages) {
+    for (const Object& object : images[i].objects) {
+      if (object.crowd) continue;
+      ++objects;
+      if (!object.outline) continue;
+      const Mask mask = object.outline->mask(images[i].size);
+      outlined += mask.area() < mask.bounds().area() ? 1 : 0;
+    }
+  }
+  return 2 * outlined > objects;
+}
+
 cv::Mat pixels_of(const Mask& mask) {
   const cv::Mat columns = cv::Mat::zeros(mask.size.width, mask.size.height, CV_8U);
   for (const auto [begin, end] : mask.runs) std::fill(columns.data + begin, columns.data + end, 1);

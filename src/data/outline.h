@@ -4,6 +4,7 @@
 #include <opencv2/core/mat.hpp>
 
 #include "core/mask.h"
+#include "data/dataset.h"
 
 namespace boxwright {
 
@@ -35,6 +36,9 @@ struct Outline {
   // With each patch traced. Holes are filled.
   std::vector<Polygon> as_polygons() const;
 };
+
+// Whether most objects have a shape of their own. Some tools write every box as a polygon too.
+bool is_mostly_outlined(const Images& images);
 
 // To and from 8-bit pixels, in which any but 0 is on.
 cv::Mat pixels_of(const Mask& mask);

@@ -64,7 +64,9 @@ Facts select(c10::Device device) {
   c10::cuda::set_device(device.index());
   cudaDeviceProp properties{};
   C10_CUDA_CHECK(cudaGetDeviceProperties(&properties, device.index()));
-  return {properties.name, {properties.uuid.bytes, sizeof properties.uuid.bytes}, properties.major >= kAmpere};
+  return {properties.name,
+          {properties.uuid.bytes, sizeof properties.uuid.bytes},
+          properties.major >= kAmpere};
 }
 
 void* current_stream(c10::Device device) {

@@ -31,7 +31,8 @@ void refuse_as_too_large(const Network& network, std::span<const Batch> parts,
   for (int64_t fewer = images / 2; fewer > 0; fewer /= 2) {
     if (!fits(network, first_images(parts[0], fewer), precision)) continue;
     throw Failure(
-        "The GPU ran out of memory on {} images at once, but {} fit. Start a new run with --batch {} "
+        "The GPU ran out of memory on {} images at once, but {} fit. Start a new run with --batch "
+        "{} "
         "train.accumulate={}, which keeps about as many images in a step.",
         images, fewer, fewer * comm::place().ranks, images / fewer * std::ssize(parts));
   }

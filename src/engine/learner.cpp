@@ -46,7 +46,8 @@ Learner::Learner(const Network& network, const Network* average, const RunOption
       lr_(at::zeros({}, runtime.device)),
       loss_scale_(at::full_like(lr_, 1 << 14)),
       steps_at_scale_(at::zeros_like(lr_)) {
-  if (runtime.record && has_one_shape(options)) graphs_.emplace(runtime.record);
+  if (runtime.record && has_one_shape(options) && !network.model->waits_for_the_host())
+    graphs_.emplace(runtime.record);
 }
 
 Learner::Result Learner::step(std::span<const Batch> parts, int64_t number, double lr, Laps& laps) {

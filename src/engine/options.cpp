@@ -1,5 +1,6 @@
 #include "engine/options.h"
 
+#include "core/duration.h"
 #include "core/error.h"
 #include "core/log.h"
 
@@ -37,7 +38,8 @@ void InputOptions::check(const Settings& settings) const {
 
 void TrainOptions::describe(Schema& schema) {
   schema.field("epochs", epochs, "Passes over the training images").at_least(1);
-  schema.field("steps", steps, "The run's length in steps, in place of epochs").at_least(1);
+  schema.field("time", time, "How long the run may take, such as 10m or 1h30m, in place of epochs");
+  schema.field("steps", steps, "The run's length in steps, in place of epochs or time").at_least(1);
   schema.field("batch", batch, "Images in a batch, over all ranks").between(1, 65536);
   schema.field("accumulate", accumulate, "Batches whose gradients make one step").between(1, 4096);
   schema.field("sync_norm", sync_norm,
@@ -56,6 +58,30 @@ void TrainOptions::describe(Schema& schema) {
       .between(0, 1);
   schema.field("seed", seed, "Decides the starting weights, the order and the augmentation")
       .at_least(0);
+}
+
+void TrainOptions::settle_length(const Settings& settings) {
+  std::vector<const Setting*> given;
+  if (epochs) given.push_back(find_setting(settings, "train.epochs"));
+  if (steps) given.push_back(find_setting(settings, "train.steps"));
+  if (!time.empty()) {
+    given.push_back(find_setting(settings, "train.time"));
+    if (!parse_duration(time))
+      throw InputError(
+          "{}: train.time is '{}', but must be a time with its unit, such as 90s, 10m or 1h30m.",
+          given.back()->origin, time);
+  }
+  if (given.size() < 2) return;
+  const Setting& last = *std::ranges::max(given);
+  for (const Setting* earlier : given) {
+    if (earlier != &last)
+      note("{} ({}) takes the place of {} ({})", last.key, last.origin, earlier->key,
+           earlier->origin);
+  }
+  if (last.key != "train.epochs") epochs.reset();
+  if (last.key != "train.steps") steps.reset();
+  // Beside steps it stays, as the record of what they were fitted to.
+  if (last.key == "train.epochs") time.clear();
 }
 
 void ReportOptions::describe(Schema& schema) {
@@ -80,13 +106,7 @@ RunOptions::RunOptions(const Settings& settings, Task default_task)
   input.check(settings);
   augment.check();
   schedule.check();
-  if (train.epochs && train.steps) {
-    const auto [earlier, later] = std::minmax(
-        {find_setting(settings, "train.epochs"), find_setting(settings, "train.steps")});
-    note("{} ({}) takes the place of {} ({})", later->key, later->origin, earlier->key,
-         earlier->origin);
-    (earlier->key == "train.epochs" ? train.epochs : train.steps).reset();
-  }
+  train.settle_length(settings);
 }
 
 void RunOptions::describe(Schema& schema) {

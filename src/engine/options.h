@@ -26,6 +26,7 @@ struct InputOptions {
 
 struct TrainOptions {
   std::optional<int> epochs;
+  std::string time;
   std::optional<int> steps;
   std::optional<int> batch;
   std::optional<int> eval_every_steps;
@@ -39,6 +40,8 @@ struct TrainOptions {
   TensorFlowPart load = TensorFlowPart::none;
 
   void describe(Schema& schema);
+  // Of epochs, time and steps, the last to be set counts.
+  void settle_length(const Settings& settings);
 };
 
 struct ReportOptions {

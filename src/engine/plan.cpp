@@ -113,7 +113,6 @@ void resolve_optimizer(RunOptions& options, int batch) {
 
 Plan make_plan(RunOptions& options, const Images& train) {
   constexpr size_t kLargeSet = 2000;
-  constexpr int64_t kEvaluations = 8;
   const Task task = options.model.task();
   Plan plan{make_canvas(options.input, task, train)};
   if (task == Task::detection)
@@ -131,7 +130,7 @@ Plan make_plan(RunOptions& options, const Images& train) {
     plan.steps = std::llround(std::ceil(epochs * images / plan.batch));
   }
   const int64_t interval =
-      std::min<int64_t>((plan.steps + kEvaluations - 1) / kEvaluations, INT_MAX);
+      std::min<int64_t>((plan.steps + kUsualEvaluations - 1) / kUsualEvaluations, INT_MAX);
   plan.eval_every_steps = settle(options.train.eval_every_steps, static_cast<int>(interval));
   resolve_optimizer(options, plan.batch);
   return plan;

@@ -4,6 +4,8 @@
 
 namespace boxwright {
 
+constexpr int64_t kUsualEvaluations = 8;
+
 // What a run's options come to on its data.
 struct Plan {
   Canvas canvas;

@@ -2,6 +2,7 @@
 
 #include <ranges>
 
+#include "core/duration.h"
 #include "core/error.h"
 #include "core/log.h"
 #include "core/text.h"
@@ -22,6 +23,16 @@ std::pair<int64_t, TensorFile> read_newest_whole(const std::map<int64_t, fs::pat
                    run);
 }
 
+std::optional<CheckpointHeader> newest_header(const fs::path& run) {
+  const std::map<int64_t, fs::path> files = list_checkpoints(run);
+  try {
+    const auto [step, checkpoint] = read_newest_whole(files, run);
+    return CheckpointHeader(checkpoint, files.at(step));
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
+}
+
 std::string change_of(const std::string& key, const Settings& before, const std::string& now) {
   const Setting* was = find_setting(before, key);
   if (was == nullptr || was->value == now) return "";
@@ -36,8 +47,8 @@ struct Changes {
   bool is_more_patient = false;
 };
 
-Changes compare(const CheckpointHeader& header, const Trainer& trainer) {
-  const TrainingData& data = trainer.data;
+Changes compare(const CheckpointHeader& header, RunOptions options, const Plan& plan,
+                const TrainingData& data) {
   Changes changes;
   for (const Setting& fact : data.identity)
     changes.to_results += change_of(fact.key, header.data, fact.value);
@@ -47,8 +58,7 @@ Changes compare(const CheckpointHeader& header, const Trainer& trainer) {
   // Reading them anew gives options that are newer than the checkpoint their defaults.
   const RunOptions earlier(header.options, data.task);
   const Settings before = settings_of(earlier);
-  RunOptions options = trainer.options;
-  changes.is_longer = trainer.plan.steps > header.counters.summary.progress.steps;
+  changes.is_longer = plan.steps > header.counters.summary.progress.steps;
   changes.is_more_patient =
       earlier.train.patience > 0 &&
       (options.train.patience == 0 || options.train.patience > earlier.train.patience);
@@ -66,7 +76,8 @@ Changes compare(const CheckpointHeader& header, const Trainer& trainer) {
         key == "data.path" || key == "data.val" || key == "data.format" || key == "data.label_map";
     const bool only_extends =
         (is_of_length && changes.is_longer) || (key == "train.patience" && changes.is_more_patient);
-    if (is_a_place || only_extends || !field.applies()) continue;
+    // Time counts only through the steps that it gave.
+    if (is_a_place || only_extends || key == "train.time" || !field.applies()) continue;
     if (field.affects_results()) {
       changes.to_results += change_of(key, before, field.value());
     } else if (key == "runtime.threads" || key == "runtime.precision" || key == "runtime.device") {
@@ -95,7 +106,8 @@ void resume(const Trainer& trainer) {
   const fs::path& run = trainer.folder->path;
   const std::map<int64_t, fs::path> files = list_checkpoints(run);
   const auto [step, checkpoint] = read_newest_whole(files, run);
-  const Changes changes = compare(CheckpointHeader(checkpoint, files.at(step)), trainer);
+  const Changes changes = compare(CheckpointHeader(checkpoint, files.at(step)), trainer.options,
+                                  trainer.plan, trainer.data);
   if (!changes.to_results.empty()) {
     throw InputError(
         "{0} holds a run that differs from this one:{1}\nChoose another --out, or add --overwrite "
@@ -130,17 +142,25 @@ void resume(const Trainer& trainer) {
 
 bool holds_same_unfinished_run(const Trainer& trainer) {
   const fs::path& run = trainer.folder->path;
-  const std::map<int64_t, fs::path> files = list_checkpoints(run);
-  if (fs::exists(run / kSummaryFileName)) return false;
-  try {
-    const auto [step, checkpoint] = read_newest_whole(files, run);
-    const CheckpointHeader header(checkpoint, files.at(step));
-    const Changes changes = compare(header, trainer);
-    return changes.to_results.empty() && !changes.is_longer &&
-           header.counters.starting_weights == trainer.state.counters.starting_weights;
-  } catch (const InputError&) {
-    return false;
-  }
+  const auto header = fs::exists(run / kSummaryFileName) ? std::nullopt : newest_header(run);
+  if (!header) return false;
+  const Changes changes = compare(*header, trainer.options, trainer.plan, trainer.data);
+  return changes.to_results.empty() && !changes.is_longer &&
+         header->counters.starting_weights == trainer.state.counters.starting_weights;
+}
+
+int steps_fitted_before(const fs::path& run, RunOptions options, const TrainingData& data,
+                        bool overwrite) {
+  const auto header =
+      overwrite && fs::exists(run / kSummaryFileName) ? std::nullopt : newest_header(run);
+  const Setting* time = header ? find_setting(header->options, "train.time") : nullptr;
+  if (!header || time == nullptr ||
+      parse_duration(time->value) != parse_duration(options.train.time))
+    return 0;
+  const int steps = static_cast<int>(header->counters.summary.progress.steps);
+  options.train.steps = steps;
+  const Plan plan = make_plan(options, data.train);
+  return !overwrite || compare(*header, options, plan, data).to_results.empty() ? steps : 0;
 }
 
 }  // namespace boxwright

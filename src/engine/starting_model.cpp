@@ -6,8 +6,10 @@
 #include "core/log.h"
 #include "core/text.h"
 #include "engine/checkpoints.h"
+#include "engine/plan.h"
 #include "weights/bundle.h"
 #include "weights/foreign.h"
+#include "weights/hub.h"
 #include "weights/load.h"
 #include "weights/safetensors.h"
 
@@ -85,9 +87,12 @@ std::optional<fs::path> tensorflow_checkpoint_at(const fs::path& path) {
 }
 
 std::optional<TrainedModel> find_starting_model(const Settings& settings) {
-  const Setting* weights = find_setting(settings, "model.weights");
-  if (weights == nullptr || lowercase(weights->value) == "none") return std::nullopt;
-  const fs::path path = weights->value;
+  const Setting* given = find_setting(settings, "model.weights");
+  const std::string weights =
+      given != nullptr ? given->value : ModelOptions(settings, Task::detection).weights;
+  // timm's are backbones alone.
+  if (lowercase(weights) == "none" || weights.starts_with("hf:timm/")) return std::nullopt;
+  const fs::path path = is_on_hub(weights) ? fetch_from_hub(weights) : fs::path(weights);
   if (tensorflow_checkpoint_at(path)) return std::nullopt;
   if (fs::is_directory(path)) return load_model(path);
   if (!fs::is_regular_file(path)) return std::nullopt;
@@ -95,6 +100,19 @@ std::optional<TrainedModel> find_starting_model(const Settings& settings) {
   if (is_model(contents.metadata)) return load_model(contents, path);
   const std::optional<ForeignModel> foreign = recognise_foreign_model(contents, path.filename());
   return foreign ? std::optional(to_trained_model(*foreign, path)) : std::nullopt;
+}
+
+std::optional<TrainedModel> find_published_model(const std::string& name) {
+  const auto preset = std::ranges::find(all_presets(), lowercase(name), &Preset::name);
+  if (preset == all_presets().end()) return std::nullopt;
+  const Settings settings{{"model.name", name}};
+  std::optional<TrainedModel> model = find_starting_model(settings);
+  if (!model)
+    throw InputError(
+        "Only the backbone of {} is pretrained. Train it first, and give its run folder.", name);
+  InputOptions input = RunOptions(settings, Task::detection).input;
+  model->info.canvas = make_canvas(input, model->info.task(), {});
+  return model;
 }
 
 Settings with_inherited_settings(const ModelInfo& start, const Settings& settings) {

@@ -1,6 +1,9 @@
 // The ONNX form of each of LibTorch's operations that a network uses. Arguments are in the order
 // of the operation's schema, with the defaults filled in.
 
+#include <cmath>
+#include <numbers>
+
 #include "export/translator.h"
 
 namespace boxwright::exporting {
@@ -91,6 +94,12 @@ Values sum(Translator& of, const Call& call) {
       {{"keepdims", given[2].toBool() ? 1 : 0}})};
 }
 
+Values top(Translator& of, const Call& call) {
+  const auto& given = call.arguments;
+  return of.graph.add_many(2, "TopK", {of(given[0]), of.graph.integers({given[1].toInt()})},
+                           {{"axis", given[2].toInt()}, {"largest", given[3].toBool() ? 1 : 0}});
+}
+
 Values slice(Translator& of, const Call& call) {
   const auto& given = call.arguments;
   if (!given[2].isInt() || !given[3].isInt() || given[4].toInt() != 1) return {};
@@ -115,12 +124,49 @@ Values softmax(Translator& of, const Call& call) {
   return {of.graph.add("Softmax", {of(call.arguments[0])}, {{"axis", call.arguments[1].toInt()}})};
 }
 
-Values mean(Translator& of, const Call& call) {
+Rule reduction(const char* op) {
+  return [op](Translator& of, const Call& call) -> Values {
+    const auto& given = call.arguments;
+    if (!given[1].isIntList()) return {};
+    return {
+        of.graph.add(op, {of(given[0])},
+                     {{"axes", given[1].toIntVector()}, {"keepdims", given[2].toBool() ? 1 : 0}})};
+  };
+}
+
+Values gelu(Translator& of, const Call& call) {
+  if (call.arguments[1].toStringView() != "none") return {};
+  Graph& graph = of.graph;
+  const Value level = of(call.arguments[0]);
+  const Value bend =
+      graph.add("Erf", {graph.add("Div", {level, graph.scalar(std::numbers::sqrt2)})});
+  return {graph.add("Mul", {graph.add("Mul", {level, graph.add("Add", {bend, graph.scalar(1)})}),
+                            graph.scalar(0.5)})};
+}
+
+Values layer_norm(Translator& of, const Call& call) {
   const auto& given = call.arguments;
-  if (!given[1].isIntList()) return {};
-  return {
-      of.graph.add("ReduceMean", {of(given[0])},
-                   {{"axes", given[1].toIntVector()}, {"keepdims", given[2].toBool() ? 1 : 0}})};
+  return {of.graph.add(
+      "LayerNormalization", {of(given[0]), of(given[2]), of(given[3])},
+      {{"axis", -std::ssize(given[1].toIntVector())}, {"epsilon", given[4].toDouble()}})};
+}
+
+Values attention(Translator& of, const Call& call) {
+  const auto& given = call.arguments;
+  if (given[3].isTensor() && given[3].toTensor().defined()) return {};
+  Graph& graph = of.graph;
+  const Value queries =
+      graph.add("Div", {of(given[0]), graph.scalar(std::sqrt(given[0].toTensor().size(3)))});
+  const Value keys = graph.add("Transpose", {of(given[1])}, {{"perm", Integers{0, 1, 3, 2}}});
+  const Value weights = graph.add("Softmax", {graph.add("MatMul", {queries, keys})}, {{"axis", 3}});
+  return {graph.add("MatMul", {weights, of(given[2])})};
+}
+
+// ONNX's defaults are bilinear samples, zeros outside, and no aligned corners.
+Values sample_grid(Translator& of, const Call& call) {
+  const auto& given = call.arguments;
+  if (given[2].toInt() != 0 || given[3].toInt() != 0 || given[4].toBool()) return {};
+  return {of.graph.add("GridSample", {of(given[0]), of(given[1])})};
 }
 
 Values permute(Translator& of, const Call& call) {
@@ -238,32 +284,39 @@ Values upsample(Translator& of, const Call& call) {
 const std::map<std::string, Rule>& all_rules() {
   static const std::map<std::string, Rule> rules{
       {"aten::add", arithmetic("Add")},
+      {"aten::amax", reduction("ReduceMax")},
       {"aten::avg_pool2d", average_pool},
       {"aten::batch_norm", fold_batch_norm},
       {"aten::bmm", plain_binary("MatMul")},
       {"aten::cat", concatenate},
+      {"aten::clamp", clip},
       {"aten::clamp_max", clip},
       {"aten::constant_pad_nd", pad},
+      {"aten::contiguous", convert},
       {"aten::conv2d", convolve},
       {"aten::detach", convert},
       {"aten::div", arithmetic("Div")},
       {"aten::exp", unary("Exp")},
       {"aten::flatten", reshape},
       {"aten::ge", plain_binary("GreaterOrEqual")},
+      {"aten::gelu", gelu},
+      {"aten::grid_sampler", sample_grid},
       {"aten::hardsigmoid", hard_sigmoid},
       {"aten::hardswish", unary("HardSwish")},
       {"aten::hardtanh", clip},
       {"aten::index_select", index_select},
+      {"aten::layer_norm", layer_norm},
       {"aten::leaky_relu", leaky_relu},
       {"aten::linear", linear},
       {"aten::lt", plain_binary("Less")},
       {"aten::max_pool2d", max_pool},
-      {"aten::mean", mean},
+      {"aten::mean", reduction("ReduceMean")},
       {"aten::minimum", arithmetic("Min")},
       {"aten::mul", arithmetic("Mul")},
       {"aten::permute", permute},
       {"aten::relu", unary("Relu")},
       {"aten::reshape", reshape},
+      {"aten::scaled_dot_product_attention", attention},
       {"aten::select", select},
       {"aten::sigmoid", unary("Sigmoid")},
       {"aten::silu", silu},
@@ -274,6 +327,7 @@ const std::map<std::string, Rule>& all_rules() {
       {"aten::sum", sum},
       {"aten::take_along_dim", take_rows},
       {"aten::to", convert},
+      {"aten::topk", top},
       {"aten::sort", sort},
       {"aten::unsqueeze", reshape},
       {"aten::upsample_nearest2d", upsample},

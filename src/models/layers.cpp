@@ -72,9 +72,8 @@ Chain BlockOptions::finished(Chain block, const Scope& norm_scope) const {
   return block;
 }
 
-// Small weights leave the first outputs to the bias, and spare pretrained layers a rough start.
-Linear::Linear(const Scope& scope, int64_t inputs, int64_t outputs, double bias)
-    : weight_(scope.weight({outputs, inputs}, /*gain=*/0.1)),
+Linear::Linear(const Scope& scope, int64_t inputs, int64_t outputs, double bias, double gain)
+    : weight_(scope.weight({outputs, inputs}, gain)),
       bias_(scope.constant("bias", outputs, bias, Role::offset)) {}
 
 at::Tensor Linear::operator()(const at::Tensor& input) const {

@@ -77,11 +77,13 @@ inline at::Tensor dense_relu(const at::Tensor& input, const at::Tensor& weight,
   return at::linear(input, weight.to(input.scalar_type()), bias.to(input.scalar_type())).relu();
 }
 
-// A network's last layer, which works in the weights' precision whatever the input's.
+// It works in the weights' precision, whatever the input's. The usual gain suits a last layer:
+// small weights leave the first outputs to the bias, and spare pretrained layers a rough start.
 class Linear {
  public:
-  Linear(const Scope& scope, int64_t inputs, int64_t outputs, double bias = 0);
+  Linear(const Scope& scope, int64_t inputs, int64_t outputs, double bias = 0, double gain = 0.1);
 
+  const at::Tensor& bias() const { return bias_; }
   // [..., inputs] to [..., outputs].
   at::Tensor operator()(const at::Tensor& input) const;
 

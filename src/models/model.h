@@ -63,6 +63,9 @@ class Model {
   // Scalars, which training adds up. Whatever they are divided by goes through comm::total.
   virtual NamedTensors loss(const NamedTensors& outputs, const Targets& targets) const = 0;
   virtual Decoded decode(const NamedTensors& outputs) const = 0;
+
+  // Whether its loss reads values back, so that no graph can hold a step.
+  virtual bool waits_for_the_host() const { return false; }
 };
 
 // What a model is built for.

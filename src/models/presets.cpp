@@ -23,6 +23,11 @@ const Preset& find_preset(const Settings& settings, Task default_task) {
 
 }  // namespace
 
+const std::string& Preset::weights() const {
+  const Setting* own = find_setting(settings, "model.weights");
+  return own != nullptr ? own->value : backbone->weights;
+}
+
 Preset Preset::on(std::string_view backbone_name) const {
   Preset preset = *this;
   preset.backbone = &*std::ranges::find(all_backbones(), backbone_name, &BackboneKind::name);
@@ -49,7 +54,7 @@ const std::vector<Preset>& all_presets() {
     std::vector<Preset> list;
     for (const auto some : {dense_presets, ssd_presets, ssdlite_presets, ssd_fpnlite_presets,
                             retinanet_presets, efficientdet_presets, centernet_presets,
-                            yolov3_presets, rcnn_presets, classifier_presets})
+                            yolov3_presets, rcnn_presets, dfine_presets, classifier_presets})
       std::ranges::move(some(), std::back_inserter(list));
     return list;
   }();
@@ -63,7 +68,7 @@ const char* default_model(Task task) {
 ModelOptions::ModelOptions(const Settings& settings, Task default_task)
     : preset_(&find_preset(settings, default_task)), family_(preset_->make_family()) {
   name = preset_->name;
-  weights = preset_->backbone->weights;
+  weights = preset_->weights();
 
   apply_group(preset_->settings, "model", *this);
 }

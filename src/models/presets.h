@@ -15,6 +15,8 @@ struct Preset {
   bool is_listed =
       true;  // By `boxwright models`, which leaves out most pairs of a family and a backbone.
 
+  // A whole pretrained model's, or else the backbone's.
+  const std::string& weights() const;
   Preset on(std::string_view backbone_name) const;
   // Each named `<name>_<backbone>`. Those with the given backbones are listed, or else all are.
   std::vector<Preset> on_every_backbone(std::initializer_list<std::string_view> listed,
@@ -32,9 +34,11 @@ std::vector<Preset> efficientdet_presets();
 std::vector<Preset> centernet_presets();
 std::vector<Preset> yolov3_presets();
 std::vector<Preset> rcnn_presets();
+std::vector<Preset> dfine_presets();
 
 const std::vector<Preset>& all_presets();
 const char* default_model(Task task);
+constexpr const char* kDefaultMaskModel = "mask_rcnn_mobilenetv2";
 
 // The `model` group of options: those of every model, and those of its family.
 class ModelOptions {

@@ -7,9 +7,11 @@
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <torch/library.h>
 
+#include "ops/affine.h"
 #include "ops/assign.h"
 #include "ops/conv_chain.h"
 #include "ops/cpu/simd/kernels.h"
+#include "ops/deformable.h"
 #include "ops/focal.h"
 #include "ops/fusion.h"
 #include "ops/images.h"
@@ -103,6 +105,12 @@ std::tuple<Tensor, Tensor, Tensor> flat_rows(const Tensor& is_real) {
   return {rows.places, rows.images, rows.slots};
 }
 
+template <auto kRun>
+Tensor flat_deformable(const Tensor& values, at::IntArrayRef layout, const Tensor& places,
+                       const Tensor& weights) {
+  return kRun(values, layout, {places, weights});
+}
+
 // The first map also comes alone, since its precision decides between kernel and reference.
 template <auto kRun>
 Tensor flat_roi_align(const Tensor& /*first_map*/, at::TensorList maps, int64_t first_stride,
@@ -178,6 +186,11 @@ Tensor normalize_images(const Tensor& images, at::ArrayRef<double> mean,
   return op.call(images, mean, deviation, type);
 }
 
+Tensor affine(const Tensor& map, const Tensor& scale, const Tensor& shift) {
+  static const auto op = Operation<reference::affine, cpu::affine>::define("affine");
+  return op.call(map, scale, shift);
+}
+
 Tensor max_pool(const Tensor& map, Padding padding) {
   static const auto op =
       Operation<flat_max_pool<reference::max_pool>, flat_max_pool<cpu::max_pool>>::define(
@@ -231,6 +244,13 @@ Tensor roi_align(at::TensorList maps, int64_t first_stride, const Crops& crops,
                 flat_roi_align<cuda::roi_align>>::define("roi_align");
   return op.call(maps[0], maps, first_stride, {crops.boxes, crops.images, crops.maps}, binning.side,
                  binning.samples, binning.is_aligned);
+}
+
+Tensor deformable_attention(const Tensor& values, at::IntArrayRef layout, const Lookups& lookups) {
+  static const auto op =
+      Operation<flat_deformable<reference::deformable_attention>,
+                flat_deformable<cpu::deformable_attention>>::define("deformable_attention");
+  return op.call(values, layout, lookups.places, lookups.weights);
 }
 
 Assignment assign_aligned(const Tensor& boxes, const Tensor& scores, const Tensor& points,

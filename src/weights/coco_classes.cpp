@@ -25,4 +25,11 @@ std::vector<Class> numbered_classes(int64_t first, int64_t count) {
   return classes;
 }
 
+std::vector<Class> coco_classes() {
+  constexpr int64_t kLastId = 90;
+  std::vector<Class> classes = numbered_classes(1, kLastId);
+  std::erase_if(classes, [](const Class& one) { return one.name.starts_with("class "); });
+  return classes;
+}
+
 }  // namespace boxwright

@@ -264,6 +264,39 @@ ForeignModel efficientdet(const Tensors& given, const std::string& file_name) {
                    : "")};
 }
 
+// transformers has had two sets of names for the attention layers, and either may hold the heads.
+ForeignModel dfine(const Tensors& given) {
+  Tensors tensors = renamed(given, {{R"(model\.)", ""},
+                                    {"backbone.model.embedder", "backbone.stem"},
+                                    {"backbone.model.encoder", "backbone"},
+                                    {R"((backbone.*)\.convolution\.)", "$1.conv."},
+                                    {R"((backbone.*)\.normalization\.)", "$1.bn."},
+                                    {R"(encoder_input_proj.(\d).0)", "encoder.projections.$1.conv"},
+                                    {R"(encoder_input_proj.(\d).1)", "encoder.projections.$1.norm"},
+                                    {"encoder.(encoder|aifi).0.layers.0", "encoder.attention"},
+                                    {R"((.*)\.out_proj)", "$1.o_proj"},
+                                    {R"((.*)\.fc1)", "$1.mlp.layers.0"},
+                                    {R"((.*)\.fc2)", "$1.mlp.layers.1"},
+                                    {"(class_embed|bbox_embed)", "decoder.$1"}});
+  const int64_t classes = rows_of(tensors, "enc_score_head.bias");
+  // The embeddings end in a row for padding. The rest are constants.
+  if (const auto found = tensors.find("denoising_class_embed.weight");
+      found != tensors.end() && found->second.dim() > 0)
+    found->second = found->second.slice(0, 0, classes);
+  std::erase_if(tensors, [](const auto& entry) {
+    return entry.first == "decoder.up" || entry.first == "decoder.reg_scale" ||
+           entry.first.ends_with("num_points_scale");
+  });
+  const char* name = !tensors.contains("encoder.projections.2.conv.weight") ? "dfine_n"
+                     : tensors.contains("decoder.class_embed.3.bias")       ? "dfine_m"
+                                                                            : "dfine_s";
+  std::vector<Class> coco = coco_classes();
+  return {"transformers' D-FINE",
+          settings_of_preset(name),
+          classes == std::ssize(coco) ? std::move(coco) : numbered_classes(0, classes),
+          {tensors}};
+}
+
 }  // namespace
 
 std::optional<ForeignModel> recognise_foreign_model(const TensorFile& contents,
@@ -273,6 +306,7 @@ std::optional<ForeignModel> recognise_foreign_model(const TensorFile& contents,
   if (tensors.contains("head.classification_head.module_list.0.1.bias")) return ssdlite(tensors);
   if (tensors.contains("rpn.head.cls_logits.bias")) return rcnn(tensors);
   if (tensors.contains("class_net.predict.conv_pw.bias")) return efficientdet(tensors, file_name);
+  if (tensors.contains("model.decoder.pre_bbox_head.layers.0.bias")) return dfine(tensors);
   return std::nullopt;
 }
 

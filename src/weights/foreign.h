@@ -15,13 +15,15 @@ struct ForeignModel {
   std::string assumptions;  // Lines on what its tensors cannot tell.
 };
 
-// torchvision's RetinaNet, SSDLite, Faster and Mask R-CNN, and effdet's EfficientDet. Empty for
-// anything else.
+// torchvision's RetinaNet, SSDLite, Faster and Mask R-CNN, effdet's EfficientDet and transformers'
+// D-FINE. Empty for anything else.
 std::optional<ForeignModel> recognise_foreign_model(const TensorFile& contents,
                                                     const std::string& file_name);
 
 // With the ids from `first` on. Those of COCO's published models get its names; any others, their
 // numbers.
 std::vector<Class> numbered_classes(int64_t first, int64_t count);
+// The 80 that COCO uses, with its ids.
+std::vector<Class> coco_classes();
 
 }  // namespace boxwright

@@ -27,6 +27,10 @@ FAMILIES = {
     "efficientdet": ["efficientdet_d0", NARROW, "augment.framing=jitter", "augment.mixup=0.2"],
     "centernet": ["centernet_mobilenetv2", NARROW, "model.width=16", "augment.jpeg=0.3"],
     "yolov3": ["yolov3_mobilenetv2", NARROW, "model.width=16", "optimizer.lr=0.01"],
+    "dfine": [
+        *("dfine_n", NARROW, "model.width=64", "model.queries=20"),
+        *("model.denoising.pairs=10", "optimizer.lr=0.003"),
+    ],
     "faster_rcnn": ["faster_rcnn_mobilenetv2", NARROW, *SMALL_HEADS, "model.nms=soft"],
     "faster_rcnn_c4": [
         "faster_rcnn_c4_mobilenetv2",

@@ -16,12 +16,13 @@ QUICK = {
     "efficientnetv2_b0": "tf_efficientnetv2_b0",
     "darknet53": "darknet53",
     "inception_resnet_v2": "inception_resnet_v2",
-    **{name: name for name in ("resnet18", "resnet50", "resnet18d", "resnetv2_50")},
+    **{name: name for name in ("resnet18", "resnet50", "resnet18d", "resnetv2_50", "hgnetv2_b0")},
 }
 # The same blocks in other numbers.
 SLOW = {
     "mobilenetv2 model.backbone.width=1.4": "mobilenetv2_140",
     "mobilenetv3_small": "mobilenetv3_small_100",
+    "hgnetv2_b2": "hgnetv2_b2",
     "efficientnet_b1": "efficientnet_b1.ft_in1k",
     **{f"efficientnet_b{n}": f"efficientnet_b{n}" for n in (2, 3, 4)},
     **{f"efficientnet_b{n}": f"tf_efficientnet_b{n}" for n in (5, 6, 7)},
@@ -48,6 +49,9 @@ def make_timm_model(name):
                 layer.padding = tuple(side // 2 for side in layer.kernel_size)
             elif isinstance(layer, torch.nn.MaxPool2d):
                 layer.padding = 1
+    if name.startswith("hgnet"):  # Our classifiers have no layer between the last map and the pool.
+        model.head.last_conv = torch.nn.Identity()
+        model.head.fc = torch.nn.Linear(model.num_features, 7)
     randomise_norms(model)
     return model
 

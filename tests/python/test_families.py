@@ -37,7 +37,9 @@ def trained(request, shapes, outlined, tmp_path_factory):
 
 
 def test_the_loss_falls(trained):
-    losses = [sum(event["losses"].values()) for event in read_events(trained[1], "train")]
+    terms = [event["losses"] for event in read_events(trained[1], "train")]
+    # D-FINE weighs its other terms by the boxes' overlaps, so they rise while those improve.
+    losses = [one["box"] if trained[0] == "dfine" else sum(one.values()) for one in terms]
     assert losses[-1] < 0.9 * losses[0]
 
 

@@ -40,6 +40,13 @@ MODELS = {
         "train.accumulate=2",
     ],
     "efficientdet": ["--model", "efficientdet_d0", "model.loss.divisor=image"],
+    "dfine": [
+        "--model",
+        "dfine_n",
+        "model.width=32",
+        "model.denoising.pairs=10",
+        "optimizer.lr=1e-4",
+    ],
     "centernet": ["--model", "centernet_mobilenetv2", "model.width=16"],
     "yolov3": ["--model", "yolov3_mobilenetv2", "model.width=16"],
 }

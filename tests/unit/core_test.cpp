@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "core/duration.h"
 #include "core/hash.h"
 #include "core/parallel.h"
 #include "core/prefetcher.h"
@@ -19,6 +20,16 @@ TEST(Random, ShufflesAreEachAPermutation) {
     for (size_t i = 0; i < count; ++i) seen.insert(Random(seed).shuffled(i, count));
     RC_ASSERT(seen.size() == count && *seen.rbegin() == count - 1);
   }));
+}
+
+TEST(Duration, TakesAnySpellingOfItsUnits) {
+  EXPECT_TRUE(rc::check([](uint8_t hours, uint8_t minutes) {
+    const double seconds = hours * 3600.0 + minutes * 60.0 + 0.5;
+    RC_ASSERT(parse_duration(std::format("{}h{}m0.5s", hours, minutes)) == seconds);
+    RC_ASSERT(parse_duration(std::format(" {} Hours {} min .5 SEC", hours, minutes)) == seconds);
+  }));
+  for (const char* text : {"", "10", "m", "m10", "1h30", "0s", "-5m", "1:30", "1,5h", "5 weeks"})
+    EXPECT_EQ(parse_duration(text), std::nullopt) << text;
 }
 
 TEST(Random, ForksDifferAndLeaveTheirParentAlone) {

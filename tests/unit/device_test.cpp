@@ -95,6 +95,7 @@ INSTANTIATE_TEST_SUITE_P(
         "model.name=classifier_resnet18 optimizer.name=rmsprop optimizer.l2_groups=*=0.01",
         "model.name=ssd_mobilenetv1 optimizer.name=sgd optimizer.convention=tensorflow",
         "model.name=efficientdet_d0 model.neck.depth=1 optimizer.convention=tensorflow",
+        "model.name=dfine_n model.width=16 model.denoising.pairs=4 optimizer.name=sgd",
         "model.name=centernet_mobilenetv1 model.width=8",
         "model.name=yolov3_mobilenetv1 model.width=8",
         std::string("model.name=cascade_mask_rcnn_mobilenetv1 model.mask.width=8") + kFewRegions));

@@ -72,8 +72,9 @@ at::Tensor Backbone::pool(const at::Tensor& map, bool training) const {
 const std::vector<BackboneKind>& all_backbones() {
   static const std::vector<BackboneKind> all = [] {
     std::vector<BackboneKind> list;
-    for (const auto some : {mobile_backbones, resnet_backbones, resnet_v2_backbones,
-                            darknet_backbones, inception_backbones, hourglass_backbones})
+    for (const auto some :
+         {mobile_backbones, resnet_backbones, resnet_v2_backbones, darknet_backbones,
+          inception_backbones, hourglass_backbones, hgnet_backbones})
       std::ranges::move(some(), std::back_inserter(list));
     return list;
   }();

@@ -104,5 +104,6 @@ std::vector<BackboneKind> resnet_v2_backbones();
 std::vector<BackboneKind> darknet_backbones();
 std::vector<BackboneKind> inception_backbones();
 std::vector<BackboneKind> hourglass_backbones();
+std::vector<BackboneKind> hgnet_backbones();
 
 }  // namespace boxwright

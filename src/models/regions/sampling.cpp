@@ -1,21 +1,8 @@
 #include "models/regions/sampling.h"
 #include "comm/tensors.h"
+#include "models/draws.h"
 
 namespace boxwright {
-namespace {
-
-constexpr int64_t kKeys = int64_t{1} << 32U;
-
-// [B, count], under kKeys. Each step can be undone, so no two of an image's keys are equal.
-at::Tensor random_keys(const at::Tensor& seeds, int64_t count) {
-  constexpr int64_t kOddMultiplier = 0x45d9f3b;
-  at::Tensor keys = at::arange(count, seeds.options()).bitwise_xor(seeds.unsqueeze(1));
-  for (int round = 0; round < 3; ++round)
-    keys.bitwise_xor_(keys.bitwise_right_shift(16)).mul_(kOddMultiplier).bitwise_and_(kKeys - 1);
-  return keys;
-}
-
-}  // namespace
 
 void Sampling::describe(Schema& schema) {
   schema.field("samples", count, "How many of an image's are learnt from in a step")
@@ -28,7 +15,7 @@ Sample Sampling::operator()(const at::Tensor& matches, const at::Tensor& seeds) 
   const int64_t candidates = matches.size(1);
   const at::Tensor keys = random_keys(seeds, candidates);
   const auto [positive_ranks, positives] =
-      at::where(matches >= 0, keys + kKeys, -1)
+      at::where(matches >= 0, keys + kRandomKeys, -1)
           .topk(std::clamp<int64_t>(most_positives(), 1, candidates));
   const at::Tensor negative_ranks = at::where(matches == ops::kBackground, keys, -1);
   const auto [ranks, rows] = negative_ranks.scatter_reduce(1, positives, positive_ranks, "amax")

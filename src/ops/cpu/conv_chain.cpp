@@ -184,7 +184,7 @@ at::Tensor conv_chain(const at::Tensor& input, std::span<const ConvLayer> layers
     return run_widened(input, layers, training);
   if (!suits_kernels(layers, residual.defined()))
     return reference::conv_chain(input, layers, training, residual);
-  if (!at::GradMode::is_enabled())
+  if (!c10::GradMode::is_enabled())
     return run_without_gradients(channels_last(input), layers, training, residual);
 
   const at::Tensor absent = at::empty({0});

@@ -1,4 +1,6 @@
 #include "ops/cpu/excitation.h"
+
+#include <c10/core/GradMode.h>
 #include <torch/csrc/autograd/autograd.h>
 
 namespace boxwright::ops::cpu {
@@ -18,7 +20,7 @@ int64_t pixels_in_an_image(const DeferredMap& map) { return map.raw.size(2) * ma
 Excited::Excited(const Excitation& layers, DeferredMap& map, bool needs_gradients)
     : leaves_{layers.reduce_weight, layers.reduce_bias, layers.expand_weight, layers.expand_bias,
               sums_by_image(map) / pixels_in_an_image(map)} {
-  const at::AutoGradMode recording(needs_gradients);
+  const c10::AutoGradMode recording(needs_gradients);
   if (needs_gradients) {
     for (at::Tensor& leaf : leaves_) leaf = leaf.detach().requires_grad_();
   }

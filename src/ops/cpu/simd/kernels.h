@@ -186,6 +186,34 @@ void roi_align_forward(const CropPlan& plan, const std::vector<FeatureMap>& maps
 void roi_align_backward(const CropPlan& plan, const FeatureMap& crop_gradients,
                         const std::vector<FeatureMap>& map_gradients);
 
+// Deformable attention, in fp32. It adds to its output, and to the values' gradient. One thread has
+// each head of each image, so that no sum depends on the threads.
+struct Deformable {
+  struct Point {
+    Index first_pixel, height, width;  // Of its map.
+  };
+
+  Index images = 0;
+  Index pixels = 0;
+  Index queries = 0;
+  Index heads = 0;
+  Index channels = 0;  // Of one head.
+  std::vector<Point> points;
+  const float* values = nullptr;
+  const float* places = nullptr;
+  const float* weights = nullptr;
+};
+
+struct DeformableGradients {
+  const float* output;
+  float* values;
+  float* places;
+  float* weights;
+};
+
+void deformable_forward(const Deformable& job, float* output);
+void deformable_backward(const Deformable& job, const DeformableGradients& gradients);
+
 // Whether the chosen instruction set multiplies bf16 itself, and whether it comes with AMX.
 bool has_native_bf16();
 bool has_matrix_unit();
