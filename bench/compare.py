@@ -75,6 +75,27 @@ def compare_training(bccd: Path) -> None:
     print_ratio(case, "validation AP", us, them, places=3)
 
 
+def compare_ranks(data: Path, rounds: int) -> None:
+    """Whole training steps from files. Each rank has one core, its loader included, and 8 images."""
+    steps = 30
+
+    def rate(ranks: int) -> float:
+        cores = ",".join(map(str, sorted(os.sched_getaffinity(0))[:ranks]))
+        flags = ["--weights", "none", "--threads", 1, "--ranks", ranks, "--batch", 8 * ranks]
+        flags += ["--steps", steps, f"train.eval_every_steps={steps}"]
+        with tempfile.TemporaryDirectory() as name:
+            run("taskset", "-c", cores, BOXWRIGHT, "train", data, "--out", name, *flags)
+            events = map(json.loads, (Path(name) / "metrics.jsonl").read_text().splitlines())
+            first, *_, last = (one for one in events if one["event"] == "train")
+        return float(
+            8 * ranks * (last["step"] - first["step"]) / (last["seconds"] - first["seconds"])
+        )
+
+    turns = [(rate(2), rate(1)) for _ in range(rounds)]
+    two, one = map(statistics.median, zip(*turns, strict=True))
+    print_ratio("two ranks, against one", "images/s", two, one)
+
+
 def compare_tfod(config: Path, rounds: int) -> None:
     """Both sides read and augment the config's records. The API has the better of its kernels."""
     steps = 30
@@ -136,15 +157,19 @@ def main() -> None:
     parser.add_argument("--opening", action="store_true", help="time only large COCO files")
     parser.add_argument("--loader", type=Path, metavar="YOLO", help="time only the loader")
     parser.add_argument("--tfod", type=Path, metavar="CONFIG", help="time only a pipeline.config")
+    parser.add_argument("--ranks", type=Path, metavar="DATA", help="time only two ranks and one")
     args = parser.parse_args()
 
-    install_peers()
+    if not args.ranks:
+        install_peers()
     print_row("Case", "Measure", "Boxwright", "Peer", "Ratio")
     print("|---|---|---|---|---|")
     if args.predict:
         compare_prediction(args.predict[0], args.predict[1].resolve(), args.rounds)
     elif args.tfod:
         compare_tfod(args.tfod, args.rounds)
+    elif args.ranks:
+        compare_ranks(args.ranks, args.rounds)
     elif args.opening:
         compare_opening(args.rounds)
     elif args.loader:
