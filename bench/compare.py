@@ -76,7 +76,7 @@ def compare_training(bccd: Path) -> None:
 
 
 def compare_ranks(data: Path, rounds: int) -> None:
-    """Whole training steps from files. Each rank has one core, its loader included, and 8 images."""
+    """Whole steps from files. Each rank has one core, its loader included, and 8 images."""
     steps = 30
 
     def rate(ranks: int) -> float:

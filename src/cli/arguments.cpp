@@ -138,7 +138,7 @@ Action declare_train(CLI::App& command) {
                   "--sample_1_of_n_eval_examples"});
   add_data_flags(command, given->options);
   command.get_option("--epochs")->excludes("--steps");
-  command.get_option("--time")->excludes("--epochs", "--steps");
+  command.get_option("--time")->excludes("--epochs", "--steps", "--num_train_steps");
   add_runtime_flags(command, given->options);
   add_rank_flags(command, given->options);
   add_switch(command, given->options, "--deterministic", "runtime.deterministic",

@@ -1,6 +1,7 @@
 #include <iostream>
 
 #include "cli/commands.h"
+#include "core/log.h"
 #include "data/splits.h"
 #include "engine/benchmark.h"
 #include "report/json.h"
@@ -15,6 +16,8 @@ ExitStatus bench(const BenchArguments& arguments) {
   apply_group(settings, "data", data);
   const auto source = data.path.empty() ? std::nullopt : std::optional(Source(data));
   RunOptions options(settings, source ? source->task() : Task::detection);
+  if (!options.train.steps && (options.train.epochs || !options.train.time.empty()))
+    note("A benchmark's length is set by --steps alone.");
   const Runtime runtime = start_runtime(options.runtime);
   const int classes =
       arguments.classes.value_or(options.model.task() == Task::detection ? 80 : 1000);

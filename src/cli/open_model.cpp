@@ -12,7 +12,8 @@ bool is_onnx(const fs::path& run) { return extension_of(run) == ".onnx" && !fs::
 bool names_a_model(const fs::path& path) {
   return is_onnx(path) || extension_of(path) == ".safetensors" ||
          fs::exists(path / kModelFileName) || !list_checkpoints(path).empty() ||
-         tensorflow_checkpoint_at(path);
+         tensorflow_checkpoint_at(path) ||
+         (!fs::exists(path) && std::ranges::count(all_presets(), path.string(), &Preset::name) > 0);
 }
 
 std::optional<tfod::Project> project_for(const fs::path& run, OptionArguments options) {

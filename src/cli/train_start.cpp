@@ -48,6 +48,13 @@ void keep_batch_of(const fs::path& run, Settings& settings) {
   if (const Setting* batch = find_setting(own, "train.batch")) settings.push_back(*batch);
 }
 
+void keep_model_of(const fs::path& run, Settings& settings) {
+  if (find_setting(settings, "model.name") != nullptr || !fs::exists(run / kConfigFileName)) return;
+  Settings own = read_settings(run / kConfigFileName);
+  std::erase_if(own, [](const Setting& one) { return !one.key.starts_with("model."); });
+  settings.insert(settings.begin(), own.begin(), own.end());
+}
+
 Start look_for_start(const TrainArguments& arguments) {
   const fs::path run = arguments.out;
   Start start{.resumes = !arguments.overwrite && !list_checkpoints(run).empty()};
@@ -62,6 +69,7 @@ Start look_for_start(const TrainArguments& arguments) {
   } catch (const std::runtime_error&) {
     // A run that resumes wants only its options from there, and its config has those too.
     if (!start.resumes) throw;
+    keep_model_of(run, start.settings);
   }
   if (start.model) start.settings = with_inherited_settings(start.model->info, start.settings);
   if (start.resumes) keep_batch_of(run, start.settings);

@@ -73,6 +73,11 @@ void TrainOptions::settle_length(const Settings& settings) {
   }
   if (given.size() < 2) return;
   const Setting& last = *std::ranges::max(given);
+  const auto file_of = [](const Setting& one) {
+    return one.origin.substr(0, one.origin.rfind(':'));
+  };
+  // A run stores its steps after the time that they were fitted to.
+  if (!epochs && last.key == "train.steps" && file_of(last) == file_of(*given.back())) return;
   for (const Setting* earlier : given) {
     if (earlier != &last)
       note("{} ({}) takes the place of {} ({})", last.key, last.origin, earlier->key,
@@ -80,8 +85,7 @@ void TrainOptions::settle_length(const Settings& settings) {
   }
   if (last.key != "train.epochs") epochs.reset();
   if (last.key != "train.steps") steps.reset();
-  // Beside steps it stays, as the record of what they were fitted to.
-  if (last.key == "train.epochs") time.clear();
+  if (last.key != "train.time") time.clear();
 }
 
 void ReportOptions::describe(Schema& schema) {

@@ -154,13 +154,15 @@ int steps_fitted_before(const fs::path& run, RunOptions options, const TrainingD
   const auto header =
       overwrite && fs::exists(run / kSummaryFileName) ? std::nullopt : newest_header(run);
   const Setting* time = header ? find_setting(header->options, "train.time") : nullptr;
-  if (!header || time == nullptr ||
-      parse_duration(time->value) != parse_duration(options.train.time))
-    return 0;
-  const int steps = static_cast<int>(header->counters.summary.progress.steps);
+  const std::optional<double> before = time != nullptr ? parse_duration(time->value) : std::nullopt;
+  if (!header || !before) return 0;
+  const double growth = parse_duration(options.train.time).value_or(0) / *before;
+  const auto stored = static_cast<double>(header->counters.summary.progress.steps);
+  const int steps = static_cast<int>(std::min<double>(std::ceil(stored * growth), INT_MAX));
+  if (!overwrite) return steps;
   options.train.steps = steps;
   const Plan plan = make_plan(options, data.train);
-  return !overwrite || compare(*header, options, plan, data).to_results.empty() ? steps : 0;
+  return growth == 1 && compare(*header, options, plan, data).to_results.empty() ? steps : 0;
 }
 
 }  // namespace boxwright

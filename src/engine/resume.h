@@ -11,7 +11,7 @@ void resume(const Trainer& trainer);
 // Whether the folder holds an unfinished run that starting again would only repeat.
 bool holds_same_unfinished_run(const Trainer& trainer);
 
-// The steps that the run in the folder chose for the same `train.time`, if it is to go on; else 0.
+// The steps of `train.time` at the pace that the folder's run timed, if it is to go on; else 0.
 int steps_fitted_before(const fs::path& run, RunOptions options, const TrainingData& data,
                         bool overwrite);
 

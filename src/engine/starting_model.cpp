@@ -106,7 +106,14 @@ std::optional<TrainedModel> find_published_model(const std::string& name) {
   const auto preset = std::ranges::find(all_presets(), lowercase(name), &Preset::name);
   if (preset == all_presets().end()) return std::nullopt;
   const Settings settings{{"model.name", name}};
-  std::optional<TrainedModel> model = find_starting_model(settings);
+  std::optional<TrainedModel> model;
+  try {
+    model = find_starting_model(settings);
+  } catch (const Failure& failure) {
+    // The rest of its message is advice on training.
+    throw Failure("{} Run the command again to go on with the download.",
+                  split_lines(failure.what())[0]);
+  }
   if (!model)
     throw InputError(
         "Only the backbone of {} is pretrained. Train it first, and give its run folder.", name);

@@ -1,11 +1,12 @@
 """What `train` chooses from a time budget, and from the kind of labels."""
 
 import json
+import math
 import shutil
 
 import pytest
 import yaml
-from support import QUICK, boxwright, checkpoints, refusal
+from support import QUICK, boxwright, checkpoints, refusal, write
 
 
 def stored(run):
@@ -45,9 +46,23 @@ def test_a_timed_run_resumes_with_the_steps_that_it_chose(more, fitted, shapes, 
     assert (run / "model.safetensors").read_bytes() == (fitted / "model.safetensors").read_bytes()
 
 
+def test_more_time_lengthens_a_run_in_proportion(fitted, shapes, tmp_path):
+    run = shutil.copytree(fitted, tmp_path / "run")
+    assert "takes the place" not in boxwright(*timed(shapes, run, "12.5s")).stderr
+    assert stored(run)["train"]["steps"] == math.ceil(1.25 * stored(fitted)["train"]["steps"])
+
+
+def test_steps_given_by_hand_do_not_pass_for_fitted_ones(shapes, tmp_path):
+    config = write(tmp_path / "two_hours.yaml", "train.time: 2h")
+    boxwright("train", shapes, "--out", tmp_path / "run", "--config", config, *QUICK)
+    assert not stored(tmp_path / "run")["train"]["time"]
+
+
 def test_a_time_that_cannot_work_is_refused(shapes, tmp_path):
     assert "such as 90s, 10m or 1h30m" in refusal(*timed(shapes, tmp_path, "10"))
     assert "No step fits into 0.001s" in refusal(*timed(shapes, tmp_path, "0.001s"))
+    phases = ["schedule.name=phases", "schedule.phases=flat"]
+    assert "cannot be fitted" in refusal(*timed(shapes, tmp_path, "1m", *phases))
     assert "excludes" in refusal(*timed(shapes, tmp_path, "1m", "--epochs", 3))
     assert list(tmp_path.iterdir()) == []
 
