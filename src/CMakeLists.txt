@@ -87,6 +87,8 @@ if(BOXWRIGHT_CUDA)
   set_target_properties(boxwright_cuda_kernels PROPERTIES CUDA_STANDARD 20)
   # Overlaps must round as the reference's do, or ties would fall otherwise.
   target_compile_options(boxwright_cuda_kernels PRIVATE --expt-relaxed-constexpr --fmad=false)
+  # Under nvcc, LibTorch reads a bf16 through a pointer of another type.
+  target_compile_options(boxwright_cuda_kernels PRIVATE -Xcompiler=-fno-strict-aliasing)
 else()
   target_sources(boxwright_device PRIVATE device/cuda_absent.cpp)
   target_sources(boxwright_comm PRIVATE comm/nccl_absent.cpp)

@@ -21,11 +21,17 @@ SOURCES = [
     *("bench/peers/pytorch_steps.py", "bench/peers/dense_detector.py"),
     *("tests/python/conftest.py", "tests/python/support.py", "tests/python/test_gpu.py"),
 ]
+# Unicode's tables and AV1's encoders. Other libraries link them, but no check calls them.
+UNUSED_LIBRARIES = ["libicudata", "libaom", "libSvtAv1Enc", "librav1e"]
 LIBRARY_FOLDERS = ["lib", "wheels/torch/lib", "wheels/nvidia/cu13/lib", "wheels/nvidia/nccl/lib"]
 
 
 def run(*command: object) -> str:
     return subprocess.check_output([str(word) for word in command], text=True)
+
+
+def tool(name: str) -> Path:
+    return next(ENVIRONMENT.glob(f"bin/*-conda-linux-gnu-{name}"))
 
 
 def libraries_of(program: Path) -> set[Path]:
@@ -41,9 +47,16 @@ def libraries_of(program: Path) -> set[Path]:
 
 def copy_stripped(file: Path, folder: Path) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
-    strip = next(ENVIRONMENT.glob("bin/*-conda-linux-gnu-strip"))
-    run(strip, "--strip-unneeded", file, "-o", folder / file.name)
+    run(tool("strip"), "--strip-unneeded", file, "-o", folder / file.name)
     return folder / file.name
+
+
+def hollow_out(library: Path) -> None:
+    """Keeps only its names, so that what links it still loads."""
+    names = run(tool("nm"), "--dynamic", "--defined-only", "--just-symbols", library).split()
+    source = "".join(f"const char {name}[64];" for name in names if not name.startswith("_"))
+    command = [str(tool("gcc")), "-shared", "-xc", "-", "-o", str(library)]
+    subprocess.run(command, input=source, text=True, check=True)
 
 
 def pack(top: Path) -> None:
@@ -57,13 +70,26 @@ def pack(top: Path) -> None:
         run(ENVIRONMENT / "bin/patchelf", "--force-rpath", "--set-rpath", search_path, copy)
     for library in set().union(*map(libraries_of, programs)):
         copy_stripped(library, top / "lib")
+        for alias in library.parent.glob("*.so.?"):  # ldd shows a file under only one of its names.
+            if alias.name != library.name and alias.samefile(library):
+                (top / "lib" / alias.name).symlink_to(library.name)
+    for name in UNUSED_LIBRARIES:
+        hollow_out(next(top.glob(f"lib/{name}.so.*")))
     (top / "build/.for-cuda").touch()
     pins = (ROOT / "tools/cuda/requirements.txt").read_text()
     (top / "torch-version").write_text(re.findall(r"^torch==(.+)", pins, re.MULTILINE)[0])
     flags = ["--quiet", "--root-user-action=ignore", "--no-deps", "--no-compile"]
     packages = ROOT / "tools/cuda/bundle-requirements.txt"
     run(PYTHON, "-m", "pip", "install", *flags, "--target", top / "site", "-r", packages)
-    run("tar", "-cf", BUNDLE, "--use-compress-program=xz -T0", "-C", top.parent, top.name)
+    run(
+        "tar",
+        "-cf",
+        BUNDLE,
+        "--use-compress-program=xz -T0 --x86 --lzma2",
+        "-C",
+        top.parent,
+        top.name,
+    )
 
 
 def main() -> int:
