@@ -41,7 +41,7 @@ Learner::Learner(const Network& network, const Network* average, const RunOption
       shares_norms_(options.train.sync_norm),
       precision_(runtime.precision),
       tunes_convolutions_(has_one_shape(options) && !options.runtime.deterministic),
-      optimizer_(network.parameters, options.optimizer),
+      optimizer_(network.parameters, options.optimizer, runtime.precision),
       gradient_sums_(optimizer_.learnt()),
       lr_(at::zeros({}, runtime.device)),
       loss_scale_(at::full_like(lr_, 1 << 14)),

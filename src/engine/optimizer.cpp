@@ -4,6 +4,7 @@
 
 #include "core/error.h"
 #include "core/text.h"
+#include "engine/muon.h"
 
 namespace boxwright {
 namespace {
@@ -42,9 +43,9 @@ double value_for(const Parameter& parameter, std::span<const PatternValue> group
 }  // namespace
 
 void OptimizerOptions::describe(Schema& schema) {
-  const Field& name =
-      schema.choice("name", kind, {"adamw", "adam", "sgd", "nesterov", "rmsprop"}, "The optimiser");
-  const std::vector<std::string> adaptive{"adamw", "adam", "rmsprop"};
+  const Field& name = schema.choice(
+      "name", kind, {"adamw", "adam", "sgd", "nesterov", "rmsprop", "muon"}, "The optimiser");
+  const std::vector<std::string> adaptive{"adamw", "adam", "rmsprop", "muon"};
   schema.choice("convention", convention, {"pytorch", "tensorflow"},
                 "TensorFlow's momentum keeps past learning rates, and its epsilon lies elsewhere");
   schema.field("lr", lr, "The highest learning rate").between(0, 100);
@@ -82,8 +83,10 @@ void OptimizerOptions::describe(Schema& schema) {
       .at_least(0);
 }
 
-Optimizer::Optimizer(const Parameters& parameters, const OptimizerOptions& options)
+Optimizer::Optimizer(const Parameters& parameters, const OptimizerOptions& options,
+                     at::ScalarType precision)
     : options_(options),
+      precision_(precision == at::kHalf ? at::kFloat : precision),
       steps_taken_(at::zeros({}, parameters.at(0).tensor.device())),
       state_{{"steps", steps_taken_}} {
   Parameters learnt = parameters;
@@ -96,7 +99,7 @@ Optimizer::Optimizer(const Parameters& parameters, const OptimizerOptions& optio
     require_match(learnt, group.pattern, "optimizer.decay_groups");
   for (const PatternValue& group : options.l2_groups)
     require_match(parameters, group.pattern, "optimizer.l2_groups");
-  std::map<std::pair<double, double>, Group> by_rates;
+  std::map<std::tuple<double, double, std::vector<int64_t>>, Group> by_rates;
   for (const Parameter& parameter : learnt) {
     const double share =
         value_for(parameter, options.lr_groups,
@@ -114,12 +117,16 @@ Optimizer::Optimizer(const Parameters& parameters, const OptimizerOptions& optio
       return state_.emplace_back(Parameter{kind + parameter.name, at::zeros_like(parameter.tensor)})
           .tensor;
     };
-    Group& group = by_rates.try_emplace({share, decay}, Group{share, decay}).first->second;
+    std::vector<int64_t> shape;
+    if (options.kind == OptimizerOptions::Kind::muon && is_hidden_matrix(parameter))
+      shape = as_matrix(parameter.tensor).sizes().vec();
+    Group& group =
+        by_rates.try_emplace({share, decay, shape}, Group{share, decay, shape}).first->second;
     learnt_.push_back(parameter.tensor);
     group.values.push_back(parameter.tensor);
     if (options.keeps_squares() || options.momentum > 0)
       group.momenta.push_back(new_state("momentum."));
-    if (options.keeps_squares()) group.squares.push_back(new_state("squares."));
+    if (options.keeps_squares() && shape.empty()) group.squares.push_back(new_state("squares."));
   }
   for (auto& [rates, group] : by_rates) groups_.push_back(std::move(group));
 }
@@ -147,7 +154,9 @@ at::Tensor Optimizer::step(const at::Tensor& lr, const at::Tensor& loss_scale,
   steps_taken_ += steps;
   for (const Group& group : groups_) {
     const Move move{lr * group.lr_share, divisor, is_skipped};
-    if (options_.kind == Kind::rmsprop) {
+    if (!group.matrix_shape.empty()) {
+      update_muon(group, move);
+    } else if (options_.kind == Kind::rmsprop) {
       update_rmsprop(group, move);
     } else if (options_.keeps_squares()) {
       update_adam(group, move);
@@ -163,7 +172,7 @@ void Optimizer::clear_gradients() {
 }
 
 void Optimizer::update_adam(const Group& group, const Move& move) const {
-  const bool is_adamw = options_.kind == OptimizerOptions::Kind::adamw;
+  const bool is_adamw = options_.decays_apart();
   at::Tensor lr = move.lr;
   at::Tensor steps = steps_taken_;
   double weight_decay = group.weight_decay;
@@ -221,6 +230,26 @@ void Optimizer::update_rmsprop(const Group& group, const Move& move) const {
                                 : squares.sqrt().add_(options_.epsilon);
     value.addcmul_(group.momenta[i].mul_(momentum_kept).addcdiv_(gradient, root), rate, -1);
   }
+}
+
+void Optimizer::update_muon(const Group& group, const Move& move) const {
+  const at::Tensor is_skipped = move.is_skipped > 0;
+  const at::Tensor goes = 1 - move.is_skipped;
+  const at::Tensor gradients_share = goes * (1 - options_.momentum);
+  std::vector<at::Tensor> directions;
+  for (size_t i = 0; i < group.values.size(); ++i) {
+    const at::Tensor& gradient =
+        group.values[i].grad().div_(move.divisor).masked_fill_(is_skipped, 0);
+    const at::Tensor& momentum = group.momenta[i].lerp_(gradient, gradients_share);
+    directions.push_back(as_matrix(gradient.lerp_(momentum, options_.momentum)));
+  }
+  const at::Tensor moves = orthogonalised(at::stack(directions), precision_);
+  // As large as a usual step of Adam's, so that one rate suits both.
+  const double size = 0.2 * std::sqrt(std::ranges::max(group.matrix_shape));
+  const at::Tensor rate = move.lr * goes;
+  const at::Tensor kept = 1 - rate * group.weight_decay;
+  for (int64_t i = 0; const at::Tensor& value : group.values)
+    as_matrix(value).mul_(kept).addcmul_(moves[i++].to(value.dtype()), rate, -size);
 }
 
 }  // namespace boxwright

@@ -6,7 +6,7 @@
 namespace boxwright {
 
 struct OptimizerOptions {
-  enum class Kind : uint8_t { adamw, adam, sgd, nesterov, rmsprop };
+  enum class Kind : uint8_t { adamw, adam, sgd, nesterov, rmsprop, muon };
   enum class Convention : uint8_t { pytorch, tensorflow };
 
   Kind kind = Kind::adamw;
@@ -26,6 +26,7 @@ struct OptimizerOptions {
   void describe(Schema& schema);
   bool is_tensorflows() const { return convention == Convention::tensorflow; }
   bool keeps_squares() const { return kind != Kind::sgd && kind != Kind::nesterov; }
+  bool decays_apart() const { return kind == Kind::adamw || kind == Kind::muon; }
   // The highest learning rate, for steps of so many images.
   double lr_for(int batch) const {
     return lr.value_or(0) * (lr_batch > 0 ? 1.0 * batch / lr_batch : 1);
@@ -36,8 +37,9 @@ struct OptimizerOptions {
 // between steps is a scalar on the parameters' device, and none is read back.
 class Optimizer {
  public:
-  // The options' `auto` values must have been resolved.
-  Optimizer(const Parameters& parameters, const OptimizerOptions& options);
+  // The options' `auto` values must have been resolved. The precision is the network's.
+  Optimizer(const Parameters& parameters, const OptimizerOptions& options,
+            at::ScalarType precision = at::kFloat);
 
   // Adds the gradient of the L2 penalty, times the scale. Returns the penalty, if there is one.
   std::optional<at::Tensor> add_penalty(const at::Tensor& loss_scale) const;
@@ -54,6 +56,7 @@ class Optimizer {
   struct Group {
     double lr_share = 0;
     double weight_decay = 0;
+    std::vector<int64_t> matrix_shape;  // Of each value, if Muon moves them.
     std::vector<at::Tensor> values;
     std::vector<at::Tensor> momenta;
     std::vector<at::Tensor> squares;
@@ -69,8 +72,10 @@ class Optimizer {
   void update_adam(const Group& group, const Move& move) const;
   void update_sgd(const Group& group, const Move& move) const;
   void update_rmsprop(const Group& group, const Move& move) const;
+  void update_muon(const Group& group, const Move& move) const;
 
   OptimizerOptions options_;
+  at::ScalarType precision_;
   std::vector<at::Tensor> learnt_;
   std::vector<Group> groups_;
   std::map<double, std::vector<at::Tensor>> penalised_;

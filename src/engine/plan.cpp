@@ -95,7 +95,6 @@ int settle_batch(TrainOptions& train, int usual) {
 
 void resolve_optimizer(RunOptions& options, int batch) {
   OptimizerOptions& optimizer = options.optimizer;
-  const bool is_adamw = optimizer.kind == OptimizerOptions::Kind::adamw;
   if (optimizer.lr_batch > 0) batch = optimizer.lr_batch;
   const bool detects = options.model.task() == Task::detection;
   const bool pretrained = is_pretrained(options.model);
@@ -108,7 +107,7 @@ void resolve_optimizer(RunOptions& options, int batch) {
   settle(optimizer.lr, optimizer.keeps_squares() ? adaptive_lr : (detects ? 0.005 : 0.001) * batch);
   // At the full rate, a pretrained backbone would learn a small set by heart.
   settle(optimizer.backbone_share, detects ? (pretrained ? 0.25 : 0.5) : (pretrained ? 0.1 : 1));
-  settle(optimizer.weight_decay, is_adamw ? 0.05 : 0.0001);
+  settle(optimizer.weight_decay, optimizer.decays_apart() ? 0.05 : 0.0001);
 }
 
 Plan make_plan(RunOptions& options, const Images& train) {

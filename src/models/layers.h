@@ -4,6 +4,7 @@
 #include "config/schema.h"
 #include "models/parameters.h"
 #include "ops/conv_chain.h"
+#include "ops/linear.h"
 
 namespace boxwright {
 
@@ -71,21 +72,19 @@ inline at::Tensor upsampled(const at::Tensor& map, const at::Tensor& like) {
   return at::upsample_nearest2d(map, like.sizes().slice(2));
 }
 
-// A fully connected layer with ReLU, in the input's precision.
-inline at::Tensor dense_relu(const at::Tensor& input, const at::Tensor& weight,
-                             const at::Tensor& bias) {
-  return at::linear(input, weight.to(input.scalar_type()), bias.to(input.scalar_type())).relu();
-}
-
-// It works in the weights' precision, whatever the input's. The usual gain suits a last layer:
-// small weights leave the first outputs to the bias, and spare pretrained layers a rough start.
+// The usual gain suits a last layer: small weights leave the first outputs to the bias, and spare
+// pretrained layers a rough start.
 class Linear {
  public:
   Linear(const Scope& scope, int64_t inputs, int64_t outputs, double bias = 0, double gain = 0.1);
 
   const at::Tensor& bias() const { return bias_; }
-  // [..., inputs] to [..., outputs].
+  // [..., inputs] to [..., outputs], in the weights' precision, whatever the input's.
   at::Tensor operator()(const at::Tensor& input) const;
+  // Likewise, in the input's precision.
+  at::Tensor hidden(const at::Tensor& input, Activation activation = Activation::none) const {
+    return ops::linear(input, weight_, bias_, activation);
+  }
 
  private:
   at::Tensor weight_;

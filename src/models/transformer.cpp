@@ -7,7 +7,8 @@ LayerNorm::LayerNorm(const Scope& scope, int64_t channels)
       bias_(scope.constant("bias", channels, 0, Role::offset)) {}
 
 at::Tensor LayerNorm::operator()(const at::Tensor& tokens) const {
-  return at::layer_norm(tokens, scale_.sizes(), scale_, bias_);
+  return at::layer_norm(tokens, scale_.sizes(), scale_.to(tokens.scalar_type()),
+                        bias_.to(tokens.scalar_type()));
 }
 
 Mlp::Mlp(const Scope& scope, const std::vector<int64_t>& widths, double last_gain, Curve curve)
@@ -19,9 +20,10 @@ Mlp::Mlp(const Scope& scope, const std::vector<int64_t>& widths, double last_gai
 
 at::Tensor Mlp::operator()(at::Tensor tokens) const {
   for (const Linear& layer : layers_) {
-    tokens = layer(tokens);
-    if (&layer != &layers_.back())
-      tokens = curve_ == Curve::relu ? tokens.relu() : at::gelu(tokens);
+    const bool bends = &layer != &layers_.back();
+    tokens =
+        layer.hidden(tokens, bends && curve_ == Curve::relu ? Activation::relu : Activation::none);
+    if (bends && curve_ == Curve::gelu) tokens = at::gelu(tokens);
   }
   return tokens;
 }
@@ -41,9 +43,9 @@ at::Tensor SelfAttention::operator()(const at::Tensor& tokens, const at::Tensor&
     return values.reshape({-1, count, heads_, tokens.size(2) / heads_}).permute({0, 2, 1, 3});
   };
   const at::Tensor placed = tokens + positions;
-  const at::Tensor queries = by_head(queries_(placed));
-  const at::Tensor keys = by_head(keys_(placed));
-  const at::Tensor values = by_head(values_(tokens));
+  const at::Tensor queries = by_head(queries_.hidden(placed));
+  const at::Tensor keys = by_head(keys_.hidden(placed));
+  const at::Tensor values = by_head(values_.hidden(tokens));
   at::Tensor seen;
   if (extras_see.defined()) {
     // Apart, the ordinary tokens need no mask, and spend nothing on the extra ones.
@@ -56,7 +58,7 @@ at::Tensor SelfAttention::operator()(const at::Tensor& tokens, const at::Tensor&
   } else {
     seen = at::scaled_dot_product_attention(queries, keys, values);
   }
-  return norm_(tokens + output_(seen.permute({0, 2, 1, 3}).flatten(2)));
+  return norm_(tokens + output_.hidden(seen.permute({0, 2, 1, 3}).flatten(2)));
 }
 
 FeedForward::FeedForward(const Scope& scope, int64_t channels, Mlp::Curve curve)

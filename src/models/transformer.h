@@ -1,6 +1,6 @@
 #pragma once
 
-// Layers on tokens [B, N, C]. They work in their weights' precision.
+// Layers on tokens [B, N, C]. They work in the tokens' precision.
 
 #include "models/layers.h"
 

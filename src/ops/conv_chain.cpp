@@ -67,6 +67,7 @@ at::Tensor run_layers(const at::Tensor& input, std::span<const ConvLayer> layers
     if (layer.is_excited())
       map =
           map * layer.excitation.gates(map.mean({2, 3})).to(type).reshape({-1, map.size(1), 1, 1});
+    if (layer.gain.defined()) map = map * layer.gain.to(type) + layer.offset.to(type);
   }
   return map;
 }

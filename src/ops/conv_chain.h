@@ -37,6 +37,8 @@ struct ConvLayer {
   double epsilon = 1e-5;
   double momentum = 0.1;
   Excitation excitation;
+  at::Tensor gain;  // These two are [1]. They scale and shift what all the rest gives.
+  at::Tensor offset;
 
   bool has_norm() const { return mean.defined(); }
   bool measures(bool training) const { return training && has_norm() && !has_frozen_statistics; }

@@ -7,7 +7,6 @@
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <torch/library.h>
 
-#include "ops/affine.h"
 #include "ops/assign.h"
 #include "ops/conv_chain.h"
 #include "ops/cpu/simd/kernels.h"
@@ -15,6 +14,7 @@
 #include "ops/focal.h"
 #include "ops/fusion.h"
 #include "ops/images.h"
+#include "ops/linear.h"
 #include "ops/match.h"
 #include "ops/nms.h"
 #include "ops/roi_align.h"
@@ -32,8 +32,9 @@ thread_local double least_momentum = 0;
 template <class Layer>
 auto tensors_of(Layer& layer) {
   auto& [reduce_weight, reduce_bias, expand_weight, expand_bias, is_hard] = layer.excitation;
-  return std::array{&layer.weight,  &layer.scale, &layer.bias,    &layer.mean, &layer.variance,
-                    &reduce_weight, &reduce_bias, &expand_weight, &expand_bias};
+  return std::array{&layer.weight,   &layer.scale,   &layer.bias,  &layer.mean,
+                    &layer.variance, &reduce_weight, &reduce_bias, &expand_weight,
+                    &expand_bias,    &layer.gain,    &layer.offset};
 }
 
 template <auto kRun>
@@ -56,6 +57,12 @@ Tensor flat_conv_chain(const Tensor& input, at::TensorList tensors, at::IntArray
     layer.momentum = *norm++;
   }
   return kRun(input, layers, training, residual.value_or(Tensor()));
+}
+
+template <auto kRun>
+Tensor flat_linear(const Tensor& input, const Tensor& weight, const Tensor& bias,
+                   int64_t activation) {
+  return kRun(input, weight, bias, static_cast<Activation>(activation));
 }
 
 template <auto kRun>
@@ -186,9 +193,11 @@ Tensor normalize_images(const Tensor& images, at::ArrayRef<double> mean,
   return op.call(images, mean, deviation, type);
 }
 
-Tensor affine(const Tensor& map, const Tensor& scale, const Tensor& shift) {
-  static const auto op = Operation<reference::affine, cpu::affine>::define("affine");
-  return op.call(map, scale, shift);
+Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias,
+              Activation activation) {
+  static const auto op =
+      Operation<flat_linear<reference::linear>, flat_linear<cpu::linear>>::define("linear");
+  return op.call(input, weight, bias, static_cast<int64_t>(activation));
 }
 
 Tensor max_pool(const Tensor& map, Padding padding) {

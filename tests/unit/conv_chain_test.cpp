@@ -18,8 +18,8 @@ struct Case {
   bool has_residual = false;
   bool input_needs_gradient = true;
   Activation inner = Activation::relu6;  // Of all layers but the last.
-  // A letter for each layer: normalised, excited, hard excited, with a bias, plain, or only
-  // normalised.
+  // A letter for each layer: normalised, excited, hard excited, with a bias, plain, only
+  // normalised, or with a gain of + or -.
   std::string_view forms = "nnnn";
   ops::Padding padding = ops::Padding::symmetric;
 };
@@ -109,6 +109,8 @@ std::vector<Case> all_cases() {
            relu,
            "onp"},
           {"only normalised", {{16, 16}}, {2, 9, 12}, relu, false, true, relu, "o"},
+          {"a gain", {{16, 24}, depthwise(24, 5)}, {2, 9, 12}, relu, false, true, none, "n+"},
+          {"a negative gain", {{8, 16, 3}}, {2, 9, 12}, relu, false, true, none, "-"},
       });
   return all;
 }
@@ -118,7 +120,11 @@ ConvLayer make_layer(const Scope& scope, const ConvShape& shape, char form, Acti
   if (form == 'b') return biased_conv(scope / "norm", shape, activation);
   if (form == 'o') return with_norm({}, scope / "norm", shape.outputs, activation);
   ConvLayer layer = conv_layer(scope, shape, activation);
-  if (form == 'n') return layer;
+  if (form == '+' || form == '-') {
+    layer.gain = scope.constant("gain", 1, form == '+' ? 0.75 : -0.75, Role::weight);
+    layer.offset = scope.constant("offset", 1, 0, Role::offset);
+  }
+  if (form != 'e' && form != 'h') return layer;
   const ConvLayer reduce = plain_conv(scope / "reduce", {shape.outputs, 6}, 0, 0.2);
   const ConvLayer expand = plain_conv(scope / "expand", {6, shape.outputs}, 0, 0.2);
   layer.excitation = {reduce.weight, reduce.bias, expand.weight, expand.bias, form == 'h'};
@@ -178,7 +184,11 @@ void expect_reference_results(at::ScalarType precision, bool clamps, double tole
       for_each_set_of_kernels([&](at::Device device) {
         for (const auto& [name, actual] : run(test, training, precision, clamps, device)) {
           const bool may_cancel = name.ends_with("norm.bias") || name.ends_with("norm.weight");
-          EXPECT_LT(relative_error(actual, expected.at(name), may_cancel ? floor : 0), tolerance)
+          // A gain's is one sum of terms of either sign, over all channels.
+          const double least = name.ends_with("gain")
+                                   ? floor * std::sqrt(test.layers.back().outputs)
+                                   : (may_cancel ? floor : 0);
+          EXPECT_LT(relative_error(actual, expected.at(name), least), tolerance)
               << test.name << (training ? ", training: " : ", frozen: ") << name;
         }
       });

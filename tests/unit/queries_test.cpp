@@ -5,8 +5,8 @@
 #include "engine/batches.h"
 #include "models/queries/denoising.h"
 #include "models/queries/frames.h"
-#include "ops/affine.h"
 #include "ops/deformable.h"
+#include "ops/linear.h"
 #include "ops/pairing.h"
 #include "tensor_support.h"
 
@@ -26,13 +26,18 @@ TEST(DeformableAttention, MatchesItsReference) {
   }
 }
 
-TEST(Affine, MatchesItsReference) {
+TEST(Linear, MatchesItsReference) {
   at::manual_seed(0);
   for (const at::ScalarType precision : {at::kFloat, at::kBFloat16}) {
-    expect_as_in_fp64(
-        {at::randn({2, 24, 5, 7}).to(precision), at::full({1}, -1.5), at::full({1}, 0.25)},
-        precision == at::kFloat ? 1e-4 : 0.1,
-        [](const auto& inputs) { return ops::affine(inputs[0], inputs[1], inputs[2]); });
+    for (const auto& [inputs, outputs] : {std::pair(24, 40), {16, 5}, {4, 8}}) {
+      for (const ops::Activation activation : {ops::Activation::none, ops::Activation::relu}) {
+        expect_as_in_fp64({at::randn({3, 37, inputs}).to(precision), at::randn({outputs, inputs}),
+                           at::randn({outputs})},
+                          precision == at::kFloat ? 1e-4 : 0.1, [&](const auto& given) {
+                            return ops::linear(given[0], given[1], given[2], activation);
+                          });
+      }
+    }
   }
 }
 

@@ -76,6 +76,24 @@ TEST(Optimizer, EachKindMatchesPyTorch) {
   }
 }
 
+// The figures are those of torch.optim.Muon with `match_rms_adamw`, which iterates in bf16.
+TEST(Optimizer, MuonMatchesPyTorchAndSkipsAsTheOthers) {
+  Parameters parameters;
+  const at::Tensor weight = Scope(parameters, 0).weight({8, 16, 1, 1});
+  const at::Tensor bias = Scope(parameters, 0).constant("bias", 1, 1, Role::offset);
+  weight.detach().fill_(1);
+  Optimizer optimizer(parameters, {OptimizerOptions::Kind::muon, {}, 1, 0.1, 0.9, 0});
+  for (const double rate : {0.1, double{NAN}, 0.3}) {
+    const at::Tensor gradient = (at::arange(128.0).square() * rate).sin().view_as(weight);
+    ((weight * gradient).sum() + 4 * bias).sum().backward();
+    take_step(optimizer, 0.1);
+  }
+  EXPECT_LT(relative_error(weight.flatten().slice(0, 0, 4) - 1,
+                           at::tensor({-0.03128, -0.06230, -0.07122, -0.07568})),
+            0.05);
+  EXPECT_NEAR(bias.item<double>(), 0.8, 1e-5);  // As under AdamW.
+}
+
 // The figures are those of Keras 2.8's optimisers, with the same settings.
 TEST(Optimizer, EachKindMatchesTensorFlow) {
   using Kind = OptimizerOptions::Kind;

@@ -1,7 +1,6 @@
 // PaddlePaddle's HGNetV2: blocks whose layers all feed one wide 1x1 layer.
 
 #include "models/backbones/backbone.h"
-#include "ops/affine.h"
 
 namespace boxwright {
 namespace {
@@ -19,49 +18,37 @@ ConvLayer layer_in(const Scope& scope, const ConvShape& shape, Activation activa
 }
 
 // A layer with ReLU, and then one learnt scale and one shift for the whole map.
-class Unit {
- public:
-  Unit(const Scope& scope, const ConvShape& shape, Chain before = {})
-      : layers_(std::move(before)),
-        scale_((scope / "lab").constant("scale", 1, 1, Role::offset)),
-        shift_((scope / "lab").constant("bias", 1, 0, Role::offset)) {
-    layers_.push_back(layer_in(scope, shape, Activation::relu));
-    if (shape.size % 2 == 0) layers_.back().padding = ops::Padding::same;
-  }
-
-  at::Tensor operator()(const at::Tensor& map, bool training) const {
-    return ops::affine(run(layers_, map, training), scale_, shift_);
-  }
-
- private:
-  Chain layers_;
-  at::Tensor scale_;
-  at::Tensor shift_;
-};
+Chain unit(const Scope& scope, const ConvShape& shape, Chain before = {}) {
+  ConvLayer& layer = before.emplace_back(layer_in(scope, shape, Activation::relu));
+  layer.gain = (scope / "lab").constant("scale", 1, 1, Role::offset);
+  layer.offset = (scope / "lab").constant("bias", 1, 0, Role::offset);
+  if (shape.size % 2 == 0) layer.padding = ops::Padding::same;
+  return before;
+}
 
 class Stem {
  public:
   Stem(const Scope& scope, int64_t width, int64_t outputs)
-      : first_(scope / "stem1", {3, width, 3, 2}),
-        narrow_(scope / "stem2a", {width, width / 2, 2}),
-        wide_(scope / "stem2b", {width / 2, width, 2}),
-        merge_(scope / "stem3", {2 * width, width, 3, 2}),
-        last_(scope / "stem4", {width, outputs}) {}
+      : first_(unit(scope / "stem1", {3, width, 3, 2})),
+        narrow_(unit(scope / "stem2a", {width, width / 2, 2})),
+        wide_(unit(scope / "stem2b", {width / 2, width, 2})),
+        merge_(unit(scope / "stem3", {2 * width, width, 3, 2})),
+        last_(unit(scope / "stem4", {width, outputs})) {}
 
   at::Tensor operator()(const at::Tensor& pixels, bool training) const {
-    const at::Tensor map = first_(pixels, training);
+    const at::Tensor map = run(first_, pixels, training);
     const at::Tensor pooled =
         at::max_pool2d(at::constant_pad_nd(map, {0, 1, 0, 1}), {2, 2}, {1, 1}, {0, 0});
-    return last_(merge_(at::cat({pooled, wide_(narrow_(map, training), training)}, 1), training),
-                 training);
+    const at::Tensor filtered = run(wide_, run(narrow_, map, training), training);
+    return run(last_, run(merge_, at::cat({pooled, filtered}, 1), training), training);
   }
 
  private:
-  Unit first_;
-  Unit narrow_;
-  Unit wide_;
-  Unit merge_;
-  Unit last_;
+  Chain first_;
+  Chain narrow_;
+  Chain wide_;
+  Chain merge_;
+  Chain last_;
 };
 
 class Block {
@@ -72,23 +59,23 @@ class Block {
       const Scope own = scope / "layers" / i;
       const int64_t before = i == 0 ? inputs : middle;
       layers_.push_back(is_light
-                            ? Unit(own / "conv2", depthwise(middle, 5),
+                            ? unit(own / "conv2", depthwise(middle, 5),
                                    {layer_in(own / "conv1", {before, middle}, Activation::none)})
-                            : Unit(own, {before, middle, 3}));
+                            : unit(own, {before, middle, 3}));
     }
-    ending_ = {Unit(scope / "aggregation" / 0, {inputs + layers * middle, outputs / 2}),
-               Unit(scope / "aggregation" / 1, {outputs / 2, outputs})};
+    ending_ = {unit(scope / "aggregation" / 0, {inputs + layers * middle, outputs / 2}),
+               unit(scope / "aggregation" / 1, {outputs / 2, outputs})};
   }
 
   at::Tensor operator()(const at::Tensor& input, bool training) const {
     Maps maps{input};
-    for (const Unit& layer : layers_) maps.push_back(layer(maps.back(), training));
-    return ending_[1](ending_[0](at::cat(maps, 1), training), training);
+    for (const Chain& layer : layers_) maps.push_back(run(layer, maps.back(), training));
+    return run(ending_[1], run(ending_[0], at::cat(maps, 1), training), training);
   }
 
  private:
-  std::vector<Unit> layers_;
-  std::vector<Unit> ending_;
+  std::vector<Chain> layers_;
+  std::vector<Chain> ending_;
 };
 
 class HgNet : public Backbone {

@@ -126,6 +126,7 @@ class DFine : public Model {
       extras_see = extras.extras_see;
       outputs["denoised"] = extras.objects;
     }
+    queries.tokens = queries.tokens.to(mode.precision);
     std::vector<Answer> answers = decoder_(queries, memory, extras_see, mode.training);
     answers.insert(answers.begin(), proposals);
     for (size_t i = 0; i < answers.size(); ++i) {

@@ -84,9 +84,8 @@ HybridEncoder::HybridEncoder(const Scope& scope, const Channels& inputs, int64_t
 }
 
 at::Tensor HybridEncoder::attend(const at::Tensor& map) const {
-  const at::Tensor tokens = tokens_of(map).to(at::promote_types(map.scalar_type(), at::kFloat));
+  const at::Tensor tokens = tokens_of(map);
   return feed_forward_(attention_(tokens, constant(waves_over(map), tokens.options())))
-      .to(map.scalar_type())
       .reshape({-1, map.size(2), map.size(3), map.size(1)})
       .permute({0, 3, 1, 2});
 }

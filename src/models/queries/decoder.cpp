@@ -59,11 +59,17 @@ at::Tensor QueryDecoder::look(const Layer& layer, const at::Tensor& tokens,
   const int64_t points = point_reaches_.size(0);
   const at::Tensor around = frames.reshape({-1, count, 1, 1, 4});
   const at::Tensor reaches = around.slice(4, 2, 4) * constant(point_reaches_, frames.options());
+  const at::ScalarType exact = frames.scalar_type();
   return ops::deformable_attention(
-      memory.tokens, memory.layout,
-      {layer.offsets(tokens).reshape({-1, count, kHeads, points, 2}) * reaches +
-           around.slice(4, 0, 2),
-       layer.weights(tokens).reshape({-1, count, kHeads, points}).softmax(3)});
+             memory.tokens, memory.layout,
+             {layer.offsets.hidden(tokens).to(exact).reshape({-1, count, kHeads, points, 2}) *
+                      reaches +
+                  around.slice(4, 0, 2),
+              layer.weights.hidden(tokens)
+                  .to(exact)
+                  .reshape({-1, count, kHeads, points})
+                  .softmax(3)})
+      .to(tokens.scalar_type());
 }
 
 std::vector<Answer> QueryDecoder::operator()(const Queries& queries, const Memory& memory,
@@ -77,10 +83,11 @@ std::vector<Answer> QueryDecoder::operator()(const Queries& queries, const Memor
   at::Tensor spreads;
   for (const Layer& layer : layers_) {
     const at::Tensor earlier = tokens.detach();
-    const at::Tensor positions = positions_(frames.detach()).clamp(-10, 10);
+    const at::Tensor positions =
+        positions_(frames.detach().to(tokens.scalar_type())).clamp(-10, 10);
     tokens = layer.attention(tokens, positions, extras_see);
     const at::Tensor seen = look(layer, tokens + positions, frames.detach(), memory);
-    const at::Tensor gates = layer.gates(at::cat({tokens, seen}, 2)).sigmoid();
+    const at::Tensor gates = layer.gates.hidden(at::cat({tokens, seen}, 2)).sigmoid();
     tokens = layer.feed_forward(layer.gate_norm(gates.slice(2, 0, width) * tokens +
                                                 gates.slice(2, width, 2 * width) * seen));
 
@@ -88,6 +95,7 @@ std::vector<Answer> QueryDecoder::operator()(const Queries& queries, const Memor
     if (is_first)
       first = (first_frames_(tokens) + queries.levels.clamp(-kMostLevel, kMostLevel)).sigmoid();
     const at::Tensor more = layer.spreads(is_first ? tokens : tokens + earlier)
+                                .to(frames.scalar_type())
                                 .reshape({-1, tokens.size(1), 4, kMoves});
     spreads = is_first ? more : spreads + more;
     frames = refined(first.detach(), spreads);

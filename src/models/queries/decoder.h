@@ -6,7 +6,7 @@
 namespace boxwright {
 
 struct Queries {
-  at::Tensor tokens;  // [B, Q, C]
+  at::Tensor tokens;  // [B, Q, C], in the precision that the decoder is to work in.
   at::Tensor levels;  // [B, Q, 4]: the logits of their frames.
 };
 

@@ -46,7 +46,8 @@ BoxStage::BoxStage(const Scope& scope, const RegionOptions& options, size_t inde
 }
 
 BoxStage::Answers BoxStage::operator()(at::Tensor features, const ops::Rows& rows) const {
-  for (const auto& [weight, bias] : hidden_) features = dense_relu(features, weight, bias);
+  for (const auto& [weight, bias] : hidden_)
+    features = ops::linear(features, weight, bias, Activation::relu);
   return {rows.padded(classes_(features)),
           rows.padded(boxes_(features).reshape({features.size(0), -1, 4}))};
 }

@@ -139,8 +139,8 @@ NamedTensors Proposer::answer_sample(const Maps& maps, const at::Tensor& anchors
     pixels = pixels.defined() ? pixels + own : own;
     cells = cells - map.size(2) * map.size(3);
   }
-  const at::Tensor hidden =
-      dense_relu(pixels, hidden_.weight.permute({0, 2, 3, 1}).flatten(1), hidden_.bias);
+  const at::Tensor hidden = ops::linear(pixels, hidden_.weight.permute({0, 2, 3, 1}).flatten(1),
+                                        hidden_.bias, Activation::relu);
   const at::Tensor answers =
       answers_({}, hidden.view({hidden.size(0), -1, 1, 1}), /*training=*/true)
           .take_along_dim((rows % per_cell_).view({-1, 1, 1}), 1);

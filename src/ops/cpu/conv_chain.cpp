@@ -3,6 +3,7 @@
 #include "ops/cpu/batch_norm.h"
 #include "ops/cpu/convolution.h"
 #include "ops/cpu/excitation.h"
+#include "ops/cpu/gain.h"
 
 namespace boxwright::ops::cpu {
 
@@ -11,12 +12,13 @@ namespace {
 using torch::autograd::AutogradContext;
 using torch::autograd::variable_list;
 
-constexpr size_t kParametersPerLayer = 7;
+constexpr size_t kParametersPerLayer = 9;
 
 std::array<at::Tensor, kParametersPerLayer> parameters_of(const ConvLayer& layer) {
   const Excitation& small = layer.excitation;
-  return {layer.weight,      layer.scale,         layer.bias,       small.reduce_weight,
-          small.reduce_bias, small.expand_weight, small.expand_bias};
+  return {layer.weight,        layer.scale,       layer.bias,
+          small.reduce_weight, small.reduce_bias, small.expand_weight,
+          small.expand_bias,   layer.gain,        layer.offset};
 }
 
 struct Stage {
@@ -40,7 +42,12 @@ Stage run_layer(const DeferredMap& input, const ConvLayer& layer, bool training,
   return stage;
 }
 
-void finish(const DeferredMap& last, const at::Tensor& residual, const at::Tensor& result) {
+void finish(const DeferredMap& last, const ConvLayer& layer, const at::Tensor& residual,
+            const at::Tensor& result) {
+  if (layer.gain.defined()) {
+    write_with_gain(last, layer, result);
+    return;
+  }
   at::Tensor added;
   if (residual.defined()) {
     TORCH_CHECK(residual.sizes() == result.sizes() && residual.dtype() == result.dtype(),
@@ -77,6 +84,7 @@ variable_list stage_backward(const Stage& stage, const DeferredMap& below,
       stage.excited ? stage.excited->backward(stage.output, conv, totals.view()) : variable_list(4);
   NormGradients norm = normalize_backward(stage.output, stage.stats, conv.input, totals);
   norm.raw.is_identity = !stage.layer.has_norm();
+  if (stage.layer.gain.defined()) apply_gain(stage.layer, norm);
   totals = Totals(below.raw.size(1));
   const bool gates_below = !below.is_identity && !below.gates.defined();
   conv = convolve_backward(below, stage.layer, norm.raw, below_needs_gradient,
@@ -101,7 +109,7 @@ struct Chain : torch::autograd::Function<Chain> {
     }
     const DeferredMap& last = tape->stages.back().output;
     at::Tensor result = empty_map(last.raw.sizes(), last.raw);
-    finish(last, tape->has_residual ? inputs.back() : at::Tensor(), result);
+    finish(last, layers.back(), tape->has_residual ? inputs.back() : at::Tensor(), result);
 
     const bool gates_on_result = tape->has_residual && last.activation != Activation::none;
     context->save_for_backward({inputs[0], gates_on_result ? result : at::Tensor()});
@@ -121,9 +129,13 @@ struct Chain : torch::autograd::Function<Chain> {
     variable_list gradients(residual_slot + (tape->has_residual ? 1 : 0) + kOtherArguments);
 
     Totals totals(of_outputs[0].size(1));
-    ConvGradients above{
-        {},
-        gate_last_gradient(stages.back().output, saved[1], channels_last(of_outputs[0]), totals)};
+    const Stage& last = stages.back();
+    const at::Tensor gradient = channels_last(of_outputs[0]);
+    ConvGradients above{{}, gate_last_gradient(last.output, saved[1], gradient, totals)};
+    if (last.layer.gain.defined()) {
+      std::tie(gradients[residual_slot - 2], gradients[residual_slot - 1]) =
+          gain_backward(last.output, gradient, totals);
+    }
     if (tape->has_residual) gradients[residual_slot] = above.input;
     for (; !stages.empty(); stages.pop_back()) {
       const size_t index = stages.size() - 1;
@@ -146,7 +158,7 @@ at::Tensor run_without_gradients(const at::Tensor& input, std::span<const ConvLa
                 : run_layer(map, layer, training, /*needs_gradients=*/false).output;
   }
   at::Tensor result = map.raw.is_same(input) ? empty_map(input.sizes(), input) : map.raw;
-  finish(map, residual, result);
+  finish(map, layers.back(), residual, result);
   return result;
 }
 
@@ -155,8 +167,10 @@ bool suits_kernels(std::span<const ConvLayer> layers, bool has_residual) {
     const bool feeds_a_product = i + 1 < layers.size() && layers[i + 1].weight.defined() &&
                                  layers[i + 1].groups == 1 && layers[i + 1].weight.size(2) == 1 &&
                                  layers[i + 1].stride == 1;
+    const bool gain_suits = i + 1 == layers.size() && !has_residual && layers[i].has_norm() &&
+                            layers[i].activation == Activation::relu;
     if (layers[i].outputs() % simd::kChannelStep != 0 ||
-        (layers[i].is_excited() && !feeds_a_product))
+        (layers[i].gain.defined() && !gain_suits) || (layers[i].is_excited() && !feeds_a_product))
       return false;
   }
   return !has_residual || is_clamp(layers.back().activation);
