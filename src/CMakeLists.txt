@@ -51,7 +51,8 @@ target_compile_definitions(
   PRIVATE "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_AVX10_2|HWY_ALL_SVE|HWY_RVV)")
 
 add_library(boxwright_torch OBJECT ops/precompiled.cpp)
-target_link_libraries(boxwright_torch PUBLIC torch OpenMP::OpenMP_CXX)
+# PyTorch's wheel exports a std::filesystem whose remove_all crashes, so the real one comes first.
+target_link_libraries(boxwright_torch PUBLIC stdc++ torch OpenMP::OpenMP_CXX)
 target_precompile_headers(boxwright_torch PRIVATE <ATen/ATen.h> <filesystem> <format>)
 
 boxwright_library(device PUBLIC boxwright_core boxwright_torch

@@ -125,7 +125,7 @@ const at::Tensor& resize(const at::Tensor& tensor, at::IntArrayRef sizes,
   if (tensor.sizes() != sizes)
     tensor.unsafeGetTensorImpl()->shallow_copy_from(
         at::empty(sizes, tensor.options(), layout).getIntrusivePtr());
-  return tensor;
+  return tensor;  // NOLINT(bugprone-return-const-ref-from-parameter): the dispatcher's signature.
 }
 
 struct Guard : c10::impl::NoOpDeviceGuardImpl<at::kIPU> {
@@ -140,6 +140,7 @@ struct Guard : c10::impl::NoOpDeviceGuardImpl<at::kIPU> {
   }
 };
 
+// NOLINTBEGIN(clang-diagnostic-c2y-extensions): LibTorch's macros use __COUNTER__.
 C10_REGISTER_GUARD_IMPL(IPU, Guard)
 
 TORCH_LIBRARY_IMPL(_, IPU, library) {
@@ -156,6 +157,7 @@ TORCH_LIBRARY_IMPL(aten, HPU, library) {
     library.impl(name, torch::CppFunction::makeFromBoxedFunction<run_on_cpu>());
   library.impl("resize_", resize);
 }
+// NOLINTEND(clang-diagnostic-c2y-extensions)
 
 }  // namespace
 
