@@ -69,7 +69,7 @@ Learner::Result Learner::step(std::span<const Batch> parts, int64_t number, doub
   }
   laps.end(lr_.is_cpu() ? "optimizer" : "gpu");
 
-  const double* value = numbers.const_data_ptr<double>();
+  const auto* value = numbers.const_data_ptr<double>();
   Result result;
   for (const std::string& name : loss_names_) result.losses[name] = *value++;
   result.outcome = static_cast<Outcome>(*value);
