@@ -52,8 +52,9 @@ void describe_run(const RunOptions& options, const Plan& plan, const Runtime& ru
   note("Classes ({}): {}", data.classes.size(), join(names_of(data.classes)));
   note("Model: {} at {} x {}{}", options.model.name, plan.canvas.size.width,
        plan.canvas.size.height, plan.canvas.bounds ? ", turned for portrait images" : "");
-  note("Training: {} of {} ({:.0f} epochs), learning rate {}, {}", count_of(plan.steps, "step"),
-       count_of(plan.batch, "image"), static_cast<double>(plan.steps) * plan.epochs_per_step,
+  note("Training: {} of {} ({}), learning rate {}, {}", count_of(plan.steps, "step"),
+       count_of(plan.batch, "image"),
+       count_of(std::llround(static_cast<double>(plan.steps) * plan.epochs_per_step), "epoch"),
        options.optimizer.lr_for(plan.batch), runtime.description());
   if ((options.train.patience + 1) * plan.eval_every_steps >= plan.steps &&
       options.train.patience > 0)

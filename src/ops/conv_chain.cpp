@@ -41,7 +41,10 @@ PaddedMap::PaddedMap(const at::Tensor& input, const ConvLayer& layer) : map(inpu
   const int64_t width = layer.weight.size(3);
   const int64_t above = padding_before(layer.padding, input.size(2), height, layer.stride);
   const int64_t beside = padding_before(layer.padding, input.size(3), width, layer.stride);
-  if (above == height / 2 && beside == width / 2) {
+  // In bf16, oneDNN gets the weights' gradient wrong on a map that is smaller than the filter.
+  const bool is_unsafe =
+      input.scalar_type() == at::kBFloat16 && (input.size(2) < height || input.size(3) < width);
+  if (above == height / 2 && beside == width / 2 && !is_unsafe) {
     rest = {above, beside};
   } else {
     top = above;

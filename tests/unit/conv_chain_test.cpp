@@ -46,6 +46,7 @@ std::vector<Case> cases() {
       {"winograd", {{32, 64, 3}, {64, 32, 3}}, {4, 23, 26}, Activation::relu, true},
       {"winograd on maps that suit small tiles", {{32, 32, 3}}, {150, 2, 2}, Activation::relu},
       {"library", {{16, 24}, {24, 24, 3, 2}, {24, 24, 3, 1, 2}, {24, 8, 1, 2}}, {4, 18, 14}},
+      {"library on a map that is smaller than the filter", {{24, 40, 3, 2}}, {16, 5, 1}},
   };
 }
 

@@ -22,7 +22,7 @@ void sum_over_ranks(Totals& totals, double& pixels) {
   const at::Tensor all =
       at::cat({at::tensor(totals.plain), at::tensor(totals.times_raw), at::tensor(pixels)});
   comm::Sum(all).finish();
-  const double* sums = all.const_data_ptr<double>();
+  const auto* sums = all.const_data_ptr<double>();
   const size_t count = totals.plain.size();
   std::copy_n(sums, count, totals.plain.begin());
   std::copy_n(sums + count, count, totals.times_raw.begin());
