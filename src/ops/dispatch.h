@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+
 namespace boxwright::ops {
 
 enum class Kernels : uint8_t {

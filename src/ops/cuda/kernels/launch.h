@@ -18,10 +18,12 @@
 #endif
 
 // Launches `kernel<T>` for the type of the job's elements.
+// NOLINTBEGIN(bugprone-macro-parentheses): a template's name cannot have them.
 #define BOXWRIGHT_LAUNCH_FOR_ELEMENT(kernel, queue, count, job)                        \
   ((job).element == Element::f32    ? launch<kernel<float>>(queue, count, job)         \
    : (job).element == Element::bf16 ? launch<kernel<c10::BFloat16>>(queue, count, job) \
                                     : launch<kernel<c10::Half>>(queue, count, job))
+// NOLINTEND(bugprone-macro-parentheses)
 
 namespace boxwright::ops::cuda {
 
