@@ -89,6 +89,7 @@ def tidy(sources: list[Path]) -> bool:
         # A source that this build leaves out takes the flags of the nearest one.
         built = max(commands, key=lambda file: len(os.path.commonpath([file, source])))
         flags = [*flags_for_clang(commands[built]), *CUDA_HEADERS, "-x", "c++"]
+        flags.append("-Wno-c2y-extensions")  # LibTorch's macros use __COUNTER__.
         command = ["clang-tidy", "--quiet", str(source), "--", *flags]
         result = subprocess.run(command, capture_output=True, text=True)
         if result.returncode != 0:

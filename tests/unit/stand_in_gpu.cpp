@@ -140,7 +140,6 @@ struct Guard : c10::impl::NoOpDeviceGuardImpl<at::kIPU> {
   }
 };
 
-// NOLINTBEGIN(clang-diagnostic-c2y-extensions): LibTorch's macros use __COUNTER__.
 C10_REGISTER_GUARD_IMPL(IPU, Guard)
 
 TORCH_LIBRARY_IMPL(_, IPU, library) {
@@ -157,7 +156,6 @@ TORCH_LIBRARY_IMPL(aten, HPU, library) {
     library.impl(name, torch::CppFunction::makeFromBoxedFunction<run_on_cpu>());
   library.impl("resize_", resize);
 }
-// NOLINTEND(clang-diagnostic-c2y-extensions)
 
 }  // namespace
 
