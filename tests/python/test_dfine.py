@@ -85,11 +85,14 @@ def run_both(size, precision, mode, counts, folder, *options):
     return ours, theirs, model
 
 
-def assert_same_queries(ours, theirs, number):
+def assert_same_queries(ours, theirs, number, size):
     """Queries whose first scores are nearly equal may change places."""
     own = torch.cat([ours[f"frames.{number}"], ours[f"logits.{number}"]], 2)[:, :300].double()
     other = torch.cat([theirs.pred_boxes, theirs.logits], 2)[:, -300:]
-    assert torch.cdist(other, own, p=torch.inf).amin(2).max() < 1e-4
+    assert torch.cdist(other, own).amin(2).norm() < 1e-4 * other.norm()
+    # In fp32, single values of transformers' own medium model are 1.7e-3 off.
+    worst = 2e-3 if size == "medium" else 1e-4
+    assert torch.cdist(other, own, p=torch.inf).amin(2).max() < worst
 
 
 def our_loss(ours):
@@ -99,7 +102,7 @@ def our_loss(ours):
 @pytest.mark.parametrize("size", EACH_SIZE)
 def test_outputs_match_in_inference(size, tmp_path):
     ours, theirs, _ = run_both(size, "fp32", "eval", [2, 1], tmp_path)
-    assert_same_queries(ours, theirs, 1)
+    assert_same_queries(ours, theirs, 1, size)
     assert_near(ours["kept.scores"], theirs.logits.flatten(1).topk(100).values.sigmoid())
 
 
@@ -109,7 +112,7 @@ def test_outputs_and_losses_match_in_training(size, counts, tmp_path):
     ours, theirs, _ = run_both(
         size, "fp32", "train", counts, tmp_path, "model.convention=transformers"
     )
-    assert_same_queries(ours, theirs, SIZES[size][3] + 1)
+    assert_same_queries(ours, theirs, SIZES[size][3] + 1, size)
     assert_near(our_loss(ours), theirs.loss)
 
 
