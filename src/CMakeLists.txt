@@ -110,24 +110,25 @@ else()
                     EXCLUDE weights/download.cpp)
 endif()
 boxwright_library(engine PUBLIC boxwright_metrics boxwright_weights)
+boxwright_library(compress PUBLIC boxwright_engine)
 if(BOXWRIGHT_ONNX)
   find_package(ONNX REQUIRED)
   find_library(ONNXRUNTIME_LIBRARY onnxruntime REQUIRED)
   find_path(ONNXRUNTIME_INCLUDE_DIR onnxruntime_cxx_api.h REQUIRED
             PATH_SUFFIXES onnxruntime onnxruntime/core/session)
-  boxwright_library(export PUBLIC boxwright_engine PRIVATE ONNX::onnx ${ONNXRUNTIME_LIBRARY}
+  boxwright_library(export PUBLIC boxwright_compress PRIVATE ONNX::onnx ${ONNXRUNTIME_LIBRARY}
                     EXCLUDE export/absent.cpp)
   target_include_directories(boxwright_export SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR})
 else()
   add_library(boxwright_export STATIC export/absent.cpp)
-  target_link_libraries(boxwright_export PUBLIC boxwright_engine)
+  target_link_libraries(boxwright_export PUBLIC boxwright_compress)
 endif()
 
 boxwright_library(report PUBLIC boxwright_engine PRIVATE boxwright_generated absl::strings)
 boxwright_library(tfod PUBLIC boxwright_engine PRIVATE boxwright_generated)
 boxwright_library(cli PUBLIC boxwright_export boxwright_report boxwright_tfod PRIVATE CLI11::CLI11
                   EXCLUDE cli/main.cpp)
-foreach(folder device comm ops models weights engine export report tfod cli)
+foreach(folder device comm ops models weights engine compress export report tfod cli)
   target_precompile_headers(boxwright_${folder} REUSE_FROM boxwright_torch)
 endforeach()
 set_source_files_properties(cli/arguments.cpp PROPERTIES COMPILE_DEFINITIONS

@@ -263,7 +263,13 @@ Action declare_export(CLI::App& command) {
     command.add_option_function<std::string>(flag, refuse)->expected(0, 1)->group("");
   }
   command.add_flag("--raw", given->raw, "The network alone, with fixed shapes: no resizing or NMS");
-  command.add_flag("--fp16", given->fp16, "Store the weights at half their size");
+  auto* fp16 = command.add_flag("--fp16", given->fp16, "Store the weights at half their size");
+  command.add_flag("--int8", given->int8, "Compute in 8 bits, calibrated on the training images")
+      ->excludes(fp16);
+  command.add_option("--data", given->data, "In place of the run's own, to calibrate and score")
+      ->type_name("DATA");
+  command.add_option("--beside", given->beside, "Another run to compare the export with")
+      ->type_name("RUN");
   command.add_flag("--overwrite", given->overwrite, "Replace the file");
   add_shorthands(command, given->options, {"--threads"});
   return [given] { return export_model(*given); };

@@ -18,6 +18,8 @@ ExitStatus bench(const BenchArguments& arguments) {
   RunOptions options(settings, source ? source->task() : Task::detection);
   if (!options.train.steps && (options.train.epochs || !options.train.time.empty()))
     note("A benchmark's length is set by --steps alone.");
+  if (options.compress.quantize || options.compress.pins_weights())
+    note("A benchmark leaves compress.* out. `train --profile` times it.");
   const Runtime runtime = start_runtime(options.runtime);
   const int classes =
       arguments.classes.value_or(options.model.task() == Task::detection ? 80 : 1000);

@@ -78,6 +78,9 @@ struct ExportArguments {
   std::string out;
   bool raw = false;
   bool fp16 = false;
+  bool int8 = false;
+  std::optional<std::string> data;
+  std::optional<std::string> beside;
   bool overwrite = false;
   std::optional<std::string> folder;  // In place of `out`.
   std::string input_type = "image_tensor";

@@ -21,21 +21,11 @@
 namespace boxwright::cli {
 namespace {
 
-// The given data set, or else the first run's own.
 DataOptions data_options(const EvalArguments& arguments, const std::optional<std::string>& path) {
-  DataOptions options;
-  if (path) {
-    options.path = *path;
-  } else if (const auto project = project_for(arguments.paths[0], arguments.options)) {
-    project->require_files(tfod::Project::Use::evaluating);
-    apply_group(project->settings(), "data", options);
-  } else {
-    const fs::path config = fs::path(arguments.paths[0]) / kConfigFileName;
-    if (!fs::exists(config)) throw InputError("Name a data set too: boxwright eval MODEL DATA");
-    apply_group(read_settings(config), "data", options);
-  }
-  apply_group(arguments.options.flags, "data", options);
-  return options;
+  const std::optional<DataOptions> options =
+      data_of(arguments.paths.empty() ? "" : arguments.paths[0], arguments.options, path);
+  if (!options) throw InputError("Name a data set too: boxwright eval MODEL DATA");
+  return *options;
 }
 
 void require_task(Task of_data, const std::string& path, Task task) {

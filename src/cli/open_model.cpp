@@ -2,6 +2,7 @@
 
 #include "core/error.h"
 #include "engine/checkpoints.h"
+#include "engine/run_folder.h"
 #include "engine/starting_model.h"
 #include "export/export.h"
 
@@ -37,6 +38,23 @@ std::optional<tfod::Project> project_for(const fs::path& run, OptionArguments op
   return project;
 }
 
+std::optional<DataOptions> data_of(const fs::path& run, const OptionArguments& options,
+                                   const std::optional<std::string>& given) {
+  DataOptions data;
+  if (given) {
+    data.path = *given;
+  } else if (const auto project = project_for(run, options)) {
+    project->require_files(tfod::Project::Use::evaluating);
+    apply_group(project->settings(), "data", data);
+  } else if (fs::exists(run / kConfigFileName)) {
+    apply_group(read_settings(run / kConfigFileName), "data", data);
+  } else {
+    return std::nullopt;
+  }
+  apply_group(options.flags, "data", data);
+  return data;
+}
+
 TrainedModel load_any_model(const fs::path& run, const std::optional<tfod::Project>& project) {
   if (project) return project->load(run);
   std::optional<TrainedModel> published =
@@ -54,7 +72,7 @@ std::unique_ptr<Predictor> open_model(const fs::path& run, const OptionArguments
     throw InputError("{} runs in fp32. Leave out --precision.", run);
   if (asked.device == RuntimeOptions::Device::cuda)
     throw InputError("{} runs on the CPU. Leave out --device.", run);
-  return open_onnx(run, threads);
+  return open_onnx(read_file(run), run, threads);
 }
 
 }  // namespace boxwright::cli

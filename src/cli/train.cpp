@@ -4,6 +4,7 @@
 #include "cli/outputs.h"
 #include "cli/train_start.h"
 #include "comm/values.h"
+#include "compress/compress.h"
 #include "core/error.h"
 #include "core/log.h"
 #include "core/stop_signal.h"
@@ -120,7 +121,9 @@ void fit_to_time(RunOptions& options, const Runtime& runtime, const TrainingData
     steps = steps_fitted_before(arguments.out, as_stored, data, arguments.overwrite);
   }
   steps = comm::first_ranks(steps);
-  options.train.steps = steps > 0 ? steps : steps_within_time(options, runtime, data, since_start);
+  options.train.steps = steps > 0 ? steps
+                                  : steps_within_time(options, runtime, data,
+                                                      compression(options.compress), since_start);
 }
 
 void require_same_data(const TrainingData& data, const std::string& path) {
@@ -238,9 +241,10 @@ ExitStatus train(const TrainArguments& arguments) {
   for (const std::string& folder : data.folders) refuse_inside(arguments.out, folder);
   if (start.model) inherit_from(start.model->info, data);
   fit_to_time(options, runtime, data, arguments, since_start);
-  const Plan plan = make_plan(options, data.train);
+  Plan plan = make_plan(options, data.train);
+  plan.class_weights = weigh_classes(options.train, data);
   describe_run(options, plan, runtime, data);
-  TrainingState state(options, plan, runtime, data);
+  TrainingState state(options, plan, runtime, data, compression(options.compress));
   const Trainer trainer{options, plan, runtime, data, nullptr, state};
   if (comm::is_first()) {
     if (!start.resumes) load_weights(start.model, options.train.load, state);

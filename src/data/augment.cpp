@@ -42,6 +42,16 @@ Placement choose_turn(const AugmentOptions& options, Random& random) {
   return placement;
 }
 
+// Of the picture's shape, and of any share of its area alike.
+cv::Rect choose_patch(Size picture, Random& random) {
+  const double scale = std::sqrt(random.uniform());
+  const int width = std::max(static_cast<int>(picture.width * scale), 1);
+  const int height = std::max(static_cast<int>(picture.height * scale), 1);
+  const auto x = static_cast<int>(random.below(picture.width - width + 1));
+  const auto y = static_cast<int>(random.below(picture.height - height + 1));
+  return {x, y, width, height};
+}
+
 Box box_in(const cv::Rect& region) {
   return Box::from_corners(region.x, region.y, region.br().x, region.br().y);
 }
@@ -85,6 +95,12 @@ void AugmentOptions::describe(Schema& schema) {
         .between(0, 1);
     schema.field("mixup", mixup, "Chance that a second picture is blended in, with its objects")
         .between(0, 1);
+  } else {
+    schema.field("mixup", mixup, "Chance that a second image is blended in, with its class")
+        .between(0, 1);
+    schema.field("cutmix", cutmix, "Chance that otherwise a patch of one is pasted in")
+        .between(0, 1);
+    schema.field("mix_until", mosaic_until, "Share of the run after which both stop").between(0, 1);
   }
   const Field& name = schema.choice(
       "framing", framing, {"zoom", "jitter", "ssd", "steps"},
@@ -128,6 +144,9 @@ void AugmentOptions::describe(Schema& schema) {
 void AugmentOptions::check() const {
   if (jitter_low > jitter_high)
     throw InputError("augment.jitter_low is above augment.jitter_high. Lower it.");
+  if (task == Task::classification && mixup + cutmix == 0 &&
+      mosaic_until != AugmentOptions().mosaic_until)
+    throw InputError("augment.mix_until needs augment.mixup or augment.cutmix. Set one.");
   parse_steps(steps);
 }
 
@@ -207,16 +226,30 @@ Picture Augmenter::draw(size_t position, double progress, cv::Mat& pixels) {
   Random random = random_.fork("augment").fork(position);
   Picture picture;
   draw_scene(image_at(position), position, progress, random, pixels, picture);
-  if (progress < options_.mosaic_until && random.chance(options_.mixup)) {
-    cv::Mat other(pixels.size(), pixels.type());
-    draw_scene(partner_of(position, random), position, progress, random, other, picture);
-    const double share = random.uniform(0.4, 0.6);
-    cv::addWeighted(pixels, share, other, 1 - share, 0, pixels);
+  const bool may_mix = progress < options_.mosaic_until;
+  if (may_mix && random.chance(options_.mixup)) {
+    const cv::Mat other = draw_partner(position, progress, random, size_of(pixels), picture);
+    // A detector has to find the objects of both.
+    const double least = options_.task == Task::detection ? 0.4 : 0;
+    picture.first_share = random.uniform(least, 1 - least);
+    cv::addWeighted(pixels, picture.first_share, other, 1 - picture.first_share, 0, pixels);
+  } else if (may_mix && options_.cutmix > 0 && random.chance(options_.cutmix)) {
+    const cv::Mat other = draw_partner(position, progress, random, size_of(pixels), picture);
+    const cv::Rect patch = choose_patch(size_of(pixels), random);
+    other(patch).copyTo(pixels(patch));
+    picture.first_share = 1 - box_in(patch).area() / box_of(size_of(pixels)).area();
   }
   change_colours(options_, random, pixels);
   if (random.chance(options_.jpeg))
     compress(static_cast<int>(random.uniform(options_.jpeg_low, 101)), pixels);
   return picture;
+}
+
+cv::Mat Augmenter::draw_partner(size_t position, double progress, Random& random, Size size,
+                                Picture& picture) {
+  cv::Mat pixels(size.height, size.width, CV_8UC3);
+  draw_scene(partner_of(position, random), position, progress, random, pixels, picture);
+  return pixels;
 }
 
 void Augmenter::draw_scene(size_t index, size_t position, double progress, Random& random,

@@ -19,6 +19,7 @@ struct AugmentOptions {
   double expand = 2;
   double multi_scale = 0;
   double mixup = 0;
+  double cutmix = 0;
   double mosaic = 0.5;
   double mosaic_until = 0.8;
   double zoom = 1.4;
@@ -41,6 +42,7 @@ struct AugmentOptions {
 struct Picture {
   std::vector<Object> objects;
   std::vector<size_t> sources;  // The images that it is made of.
+  double first_share = 1;       // For a classifier: how much of it shows the first of them.
 };
 
 struct Lineup {
@@ -69,6 +71,8 @@ class Augmenter {
   Lineup group_by_shape(size_t batch, size_t count) const;
   // Of a recent image, which is likely to be decoded already.
   size_t partner_of(size_t position, Random& random) const;
+  cv::Mat draw_partner(size_t position, double progress, Random& random, Size size,
+                       Picture& picture);
   void draw_scene(size_t index, size_t position, double progress, Random& random, cv::Mat& pixels,
                   Picture& picture);
   void draw_part(size_t index, const cv::Rect& region, Random& random, cv::Mat& pixels,

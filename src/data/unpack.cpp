@@ -148,4 +148,23 @@ fs::path unpacked(const fs::path& archive) { return cached(archive, Kind::archiv
 
 fs::path decompressed(const fs::path& file) { return cached(file, Kind::stream) / kStreamName; }
 
+std::optional<size_t> gzipped_size(std::string_view bytes) {
+  size_t size = 0;
+  const auto count = [](archive* /*writer*/, void* total, const void* /*block*/, size_t length) {
+    *static_cast<size_t*>(total) += length;
+    return static_cast<la_ssize_t>(length);
+  };
+  const std::unique_ptr<archive, int (*)(archive*)> writer(archive_write_new(), archive_write_free);
+  const std::unique_ptr<archive_entry, void (*)(archive_entry*)> entry(archive_entry_new(),
+                                                                       archive_entry_free);
+  archive_entry_set_filetype(entry.get(), AE_IFREG);
+  archive_write_add_filter_gzip(writer.get());
+  archive_write_set_format_raw(writer.get());
+  archive_write_set_bytes_per_block(writer.get(), 0);
+  archive_write_open(writer.get(), &size, nullptr, count, nullptr);
+  archive_write_header(writer.get(), entry.get());
+  archive_write_data(writer.get(), bytes.data(), bytes.size());
+  return archive_write_close(writer.get()) == ARCHIVE_OK ? std::optional(size) : std::nullopt;
+}
+
 }  // namespace boxwright

@@ -2,6 +2,8 @@
 
 // Compressed data cannot be read at random, so it is unpacked once, into the user's cache folder.
 
+#include <optional>
+
 #include "core/files.h"
 #include "data/file_tree.h"
 
@@ -18,5 +20,8 @@ inline bool is_archive(const fs::path& file) {
 fs::path unpacked(const fs::path& archive);
 // The file that holds a gzip file's bytes.
 fs::path decompressed(const fs::path& file);
+
+// Nothing, in a build without libarchive.
+std::optional<size_t> gzipped_size(std::string_view bytes);
 
 }  // namespace boxwright

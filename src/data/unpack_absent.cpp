@@ -12,4 +12,6 @@ fs::path unpacked(const fs::path& archive) {
 
 fs::path decompressed(const fs::path& file) { return unpacked(file); }
 
+std::optional<size_t> gzipped_size(std::string_view /*bytes*/) { return std::nullopt; }
+
 }  // namespace boxwright

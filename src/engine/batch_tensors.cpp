@@ -5,11 +5,11 @@
 namespace boxwright {
 
 std::vector<at::Tensor*> tensors_of(Batch& batch) {
-  auto& [objects, ignored, labels, masks] = batch.targets;
+  auto& [objects, ignored, labels, label_weights, masks] = batch.targets;
   std::vector<at::Tensor*> all{&batch.images,   &batch.seeds,    &batch.placed,    &labels,
                                &objects.boxes,  &objects.labels, &objects.counts,  &ignored.boxes,
                                &ignored.labels, &ignored.counts, &masks.stretches, &masks.firsts,
-                               &masks.counts};
+                               &masks.counts,   &label_weights};
   std::erase_if(all, [](const at::Tensor* tensor) { return !tensor->defined(); });
   return all;
 }
@@ -38,7 +38,7 @@ Batch padded(Batch batch, const Capacity& capacity) {
     pads.back() = length - tensor.size(dimension);
     tensor = at::constant_pad_nd(tensor, pads);
   };
-  auto& [objects, ignored, labels, masks] = batch.targets;
+  auto& [objects, ignored, labels, label_weights, masks] = batch.targets;
   const auto [object_rows, ignored_rows, stretches, most_stretches] = capacity;
   for (at::Tensor* tensor : {&objects.boxes, &objects.labels, &masks.firsts, &masks.counts})
     pad(*tensor, 1, object_rows);

@@ -55,13 +55,16 @@ cv::Mat pixels_in(const at::Tensor& image) {
 
 Batch make_batch(const at::Tensor& pictures, std::span<const Truth> truths) {
   std::vector<int64_t> labels;
+  std::vector<double> weights;
   std::vector<int64_t> seeds;
   for (const Truth& truth : truths) {
-    labels.push_back(truth.label);
+    labels.insert(labels.end(), {truth.label, truth.other_label});
+    weights.insert(weights.end(), {truth.label_weight, truth.other_weight});
     seeds.push_back(static_cast<uint32_t>(Random(truth.random).bits()));
   }
   Batch batch{pictures,
-              {pad_boxes(truths, false), pad_boxes(truths, true), at::tensor(labels)},
+              {pad_boxes(truths, false), pad_boxes(truths, true), at::tensor(labels).view({-1, 2}),
+               at::tensor(weights).to(at::kFloat).view({-1, 2})},
               at::tensor(seeds)};
   batch.targets.masks = gather_masks(truths, batch.targets.objects.labels, batch.size());
   return batch;
@@ -84,6 +87,20 @@ TrainingBatches::TrainingBatches(const Images& images, const RunOptions& options
         };
       }) {}
 
+Truth TrainingBatches::truth_of(Picture picture, size_t position) const {
+  const auto weight_of = [&](int label) {
+    return plan_.class_weights.empty() ? 1 : plan_.class_weights[label];
+  };
+  const int first = images_[picture.sources.front()].label;
+  const int other = images_[picture.sources.back()].label;
+  return {std::move(picture.objects),
+          first,
+          random_.fork(position),
+          picture.first_share * weight_of(first),
+          other,
+          (1 - picture.first_share) * weight_of(other)};
+}
+
 void TrainingBatches::add_part(size_t step, StepData& data) {
   const int count = plan_.batch / plan_.parts;
   const auto [positions, size] =
@@ -99,8 +116,7 @@ void TrainingBatches::add_part(size_t step, StepData& data) {
     cv::Mat pixels = pixels_in(pictures[std::ssize(truths)]);
     Picture picture = augmenter_.draw(position, progress, pixels);
     std::ranges::copy(picture.sources, std::back_inserter(data.images));
-    truths.push_back(
-        {std::move(picture.objects), images_[picture.sources[0]].label, random_.fork(position)});
+    truths.push_back(truth_of(std::move(picture), position));
   }
   data.parts.push_back(uploaded(make_batch(pictures, truths), device_));
 }

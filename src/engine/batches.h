@@ -13,6 +13,9 @@ struct Truth {
   std::vector<Object> objects;
   int64_t label = 0;
   Random random{0};  // For the model's own choices.
+  double label_weight = 1;
+  int64_t other_label = 0;  // Of an image that is mixed in.
+  double other_weight = 0;
 };
 
 Batch make_batch(const at::Tensor& pictures, std::span<const Truth> truths);
@@ -33,6 +36,7 @@ class TrainingBatches {
 
  private:
   void add_part(size_t step, StepData& data);
+  Truth truth_of(Picture picture, size_t position) const;
 
   const Images& images_;
   Plan plan_;

@@ -51,7 +51,7 @@ BenchmarkResult run_benchmark(RunOptions options, int classes, const Runtime& ru
   note("Timing {} steps of {}: {} images of {} x {}, {} classes, {}", steps, options.model.name,
        images, size.width, size.height, classes, runtime.description());
   resolve_optimizer(options, images);
-  Network network(options.model, classes, options.train.seed);
+  Network network(options.model, classes, options.train.seed, options.freezing());
   network.move_to(runtime.device, runtime.precision);
   Learner learner(network, /*average=*/nullptr, options, runtime);
   const Batch batch = uploaded(generate_batch(static_cast<int>(comm::share_of(images).count), size,

@@ -31,16 +31,26 @@ at::Tensor read_back(const at::Tensor& result) {
   return result.cpu();
 }
 
+void run_within(std::span<const std::unique_ptr<Hook>> hooks, int64_t step,
+                const std::function<void()>& take_step) {
+  if (hooks.empty()) {
+    take_step();
+  } else {
+    hooks[0]->around_step(step, [&] { run_within(hooks.subspan(1), step, take_step); });
+  }
+}
+
 }  // namespace
 
 Learner::Learner(const Network& network, const Network* average, const RunOptions& options,
-                 const Runtime& runtime)
+                 const Runtime& runtime, Hooks hooks)
     : network_(network),
       average_(average != nullptr ? average->values : at::Tensor()),
       highest_decay_(options.train.ema),
       shares_norms_(options.train.sync_norm),
       precision_(runtime.precision),
       tunes_convolutions_(has_one_shape(options) && !options.runtime.deterministic),
+      hooks_(std::move(hooks)),
       optimizer_(network.parameters, options.optimizer, runtime.precision),
       gradient_sums_(optimizer_.learnt()),
       lr_(at::zeros({}, runtime.device)),
@@ -58,10 +68,14 @@ Learner::Result Learner::step(std::span<const Batch> parts, int64_t number, doub
   const auto untune = c10::make_scope_exit([] { at::globalContext().setBenchmarkCuDNN(false); });
   lr_.fill_(lr);
   at::Tensor numbers;
+  const auto alterations = std::ranges::count_if(
+      hooks_, [&](const std::unique_ptr<Hook>& hook) { return hook->alters_step(number); });
   try {
     const auto learn_from = [&](std::span<const Batch> given) { return learn(given, laps); };
-    numbers =
-        read_back(graphs_ ? graphs_->run(parts, least_momentum, learn_from) : learn_from(parts));
+    run_within(hooks_, number, [&] {
+      numbers = read_back(graphs_ ? graphs_->run(parts, {least_momentum, alterations}, learn_from)
+                                  : learn_from(parts));
+    });
   } catch (const c10::OutOfMemoryError&) {
     graphs_.reset();
     optimizer_.clear_gradients();
@@ -137,9 +151,16 @@ at::Tensor Learner::find_gradients(std::span<const Batch> parts, const at::Tenso
   return at::stack(of_parts).sum(0);
 }
 
+bool Learner::is_settled(int64_t steps_taken) const {
+  return std::ranges::all_of(hooks_, [&](const std::unique_ptr<Hook>& hook) {
+    return hook->has_taken_effect(steps_taken);
+  });
+}
+
 Parameters Learner::state() const {
   Parameters state = optimizer_.state();
   state.insert(state.end(), {{"loss_scale", loss_scale_}, {"steps_at_scale", steps_at_scale_}});
+  for (const auto& hook : hooks_) std::ranges::copy(hook->state(), std::back_inserter(state));
   return state;
 }
 

@@ -2,6 +2,7 @@
 
 #include "comm/gradients.h"
 #include "engine/events.h"
+#include "engine/hook.h"
 #include "engine/options.h"
 #include "engine/step_graphs.h"
 
@@ -24,13 +25,15 @@ class Learner {
 
   // The networks are on the runtime's device. `average` may be null.
   Learner(const Network& network, const Network* average, const RunOptions& options,
-          const Runtime& runtime);
+          const Runtime& runtime, Hooks hooks = {});
 
   // Takes the run's step of this number, on the mean of the parts' gradients. Each rank gives its
   // share of each part, and all get the same result. Unless it learns, the weights, their
   // statistics, their average and the optimiser stay as they were.
   Result step(std::span<const Batch> parts, int64_t number, double lr, Laps& laps);
 
+  // Whether every hook has done to the network what it is for.
+  bool is_settled(int64_t steps_taken) const;
   Parameters state() const;
 
  private:
@@ -45,6 +48,7 @@ class Learner {
   bool shares_norms_;
   at::ScalarType precision_;
   bool tunes_convolutions_;
+  Hooks hooks_;
   Optimizer optimizer_;
   comm::GradientSums gradient_sums_;
   std::optional<StepGraphs> graphs_;

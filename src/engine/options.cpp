@@ -3,6 +3,7 @@
 #include "core/duration.h"
 #include "core/error.h"
 #include "core/log.h"
+#include "weights/load.h"
 
 namespace boxwright {
 
@@ -48,7 +49,9 @@ void TrainOptions::describe(Schema& schema) {
   schema.field("patience", patience, "Evaluations without a gain that end the run; 0 for no limit")
       .at_least(0);
   schema.field("freeze", freezing.any, "Parameters that stay as they start, by name");
-  schema.field("freeze_norm", freezing.in_norms, "Likewise, but only those of batch normalisation");
+  schema.field("freeze_pretrained", frozen_if_pretrained, "Likewise, unless model.weights is none");
+  schema.field("freeze_norm", freezing.in_norms,
+               "As freeze, but only those of batch normalisation");
   schema.field("initializers", initializers,
                "Other starting values, each as `normal`, `truncated`, `uniform` or `constant`, "
                "with of= and value=");
@@ -58,6 +61,13 @@ void TrainOptions::describe(Schema& schema) {
       .between(0, 1);
   schema.field("seed", seed, "Decides the starting weights, the order and the augmentation")
       .at_least(0);
+  if (task != Task::classification) return;
+  schema
+      .field("class_balance", class_balance,
+             "From 0, where each image counts alike, to 1, where each class does")
+      .between(0, 1);
+  schema.field("class_weights", class_weights, "Factors on the loss of classes, by name")
+      .between(0, 1e6);
 }
 
 void TrainOptions::settle_length(const Settings& settings) {
@@ -88,6 +98,30 @@ void TrainOptions::settle_length(const Settings& settings) {
   if (last.key != "train.time") time.clear();
 }
 
+void CompressOptions::describe(Schema& schema) {
+  schema.field("sparsity", sparsity, "Share of the weights that are pruned to zero")
+      .between(0, 0.99);
+  schema.field("clusters", clusters, "If not 0, the most values that a layer's weights take")
+      .between(0, 256);
+  schema.field("start", start, "Share of the run at which pruning or clustering starts")
+      .between(0, 1);
+  schema.field("end", end, "Share of the run at which they are complete").between(0, 1);
+  const Field& name =
+      schema.field("quantize", quantize, "Whether training rounds as `export --int8` will");
+  schema.field("quantize_from", quantize_from, "Share of the run at which that starts")
+      .between(0, 1)
+      .only_with(name, {"true"});
+}
+
+void CompressOptions::check() const {
+  if (start > end) throw InputError("compress.start is after compress.end. Lower it.");
+  if (!pins_weights() && (start != CompressOptions().start || end != CompressOptions().end))
+    throw InputError(
+        "compress.start and compress.end need compress.sparsity or compress.clusters. Set one.");
+  if (const int least = sparsity > 0 ? 3 : 2; clusters > 0 && clusters < least)
+    throw InputError("compress.clusters is {}, but must be at least {} here.", clusters, least);
+}
+
 void ReportOptions::describe(Schema& schema) {
   schema
       .choice("tags", tags, {"boxwright", "tfod"},
@@ -101,7 +135,7 @@ void ReportOptions::describe(Schema& schema) {
 
 RunOptions::RunOptions(const Settings& settings, Task default_task)
     : model(settings, default_task) {
-  input.task = augment.task = model.task();
+  input.task = augment.task = train.task = model.task();
   apply_settings(model.preset().settings, *this);
   apply_settings(settings, *this);
   model.name = model.preset().name;
@@ -110,7 +144,15 @@ RunOptions::RunOptions(const Settings& settings, Task default_task)
   input.check(settings);
   augment.check();
   schedule.check();
+  compress.check();
   train.settle_length(settings);
+}
+
+Freezing RunOptions::freezing() const {
+  Freezing all = train.freezing;
+  if (is_pretrained(model))
+    std::ranges::copy(train.frozen_if_pretrained, std::back_inserter(all.any));
+  return all;
 }
 
 void RunOptions::describe(Schema& schema) {
@@ -121,6 +163,7 @@ void RunOptions::describe(Schema& schema) {
   schema.group("train", train);
   schema.group("optimizer", optimizer);
   schema.group("schedule", schedule);
+  schema.group("compress", compress);
   schema.group("checkpoint", checkpoint);
   schema.group("report", report);
   schema.group("runtime", runtime);

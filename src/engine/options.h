@@ -25,6 +25,7 @@ struct InputOptions {
 };
 
 struct TrainOptions {
+  Task task = Task::detection;
   std::optional<int> epochs;
   std::string time;
   std::optional<int> steps;
@@ -35,13 +36,29 @@ struct TrainOptions {
   int accumulate = 1;
   bool sync_norm = true;
   int patience = 0;
+  double class_balance = 0;
+  std::vector<PatternValue> class_weights;
   Freezing freezing;
+  std::vector<std::string> frozen_if_pretrained;
   std::vector<std::string> initializers;
   TensorFlowPart load = TensorFlowPart::none;
 
   void describe(Schema& schema);
   // Of epochs, time and steps, the last to be set counts.
   void settle_length(const Settings& settings);
+};
+
+struct CompressOptions {
+  double sparsity = 0;
+  int clusters = 0;
+  double start = 0.1;
+  double end = 0.7;
+  bool quantize = false;
+  double quantize_from = 0.5;
+
+  void describe(Schema& schema);
+  void check() const;
+  bool pins_weights() const { return sparsity > 0 || clusters > 0; }
 };
 
 struct ReportOptions {
@@ -61,6 +78,7 @@ struct RunOptions {
   RunOptions(const Settings& settings, Task default_task);
 
   void describe(Schema& schema);
+  Freezing freezing() const;
 
   ModelOptions model;
   InputOptions input;
@@ -69,6 +87,7 @@ struct RunOptions {
   TrainOptions train;
   OptimizerOptions optimizer;
   ScheduleOptions schedule;
+  CompressOptions compress;
   CheckpointOptions checkpoint;
   ReportOptions report;
   RuntimeOptions runtime;

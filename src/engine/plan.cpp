@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "core/error.h"
+#include "core/text.h"
+#include "data/classes.h"
 #include "weights/load.h"
 
 namespace boxwright {
@@ -80,6 +83,29 @@ Canvas make_canvas(InputOptions& input, Task task, const Images& images) {
   const double aspect = settle(input.aspect, detects ? suitable_aspect(images) : 1);
   canvas.size = {side(size * std::min(aspect, 1.0)), side(size / std::max(aspect, 1.0))};
   return canvas;
+}
+
+std::vector<double> weigh_classes(const TrainOptions& options, const TrainingData& data) {
+  if (options.class_balance == 0 && options.class_weights.empty()) return {};
+  const std::vector<std::string> names = names_of(data.classes);
+  std::vector<double> shares(names.size());
+  for (const Image& image : data.train)
+    shares[image.label] += 1 / static_cast<double>(data.train.size());
+  std::vector<double> weights;
+  weights.reserve(shares.size());
+  for (const double share : shares)
+    weights.push_back(share > 0 ? std::pow(share, -options.class_balance) : 0);
+  for (const auto& [name, factor] : options.class_weights) {
+    const auto found = std::ranges::find(names, class_name(name));
+    if (found == names.end())
+      throw InputError("train.class_weights: the data has no class '{}'. Did you mean {}?", name,
+                       nearest_name(name, names));
+    weights[found - names.begin()] *= factor;
+  }
+  const double mean = std::inner_product(shares.begin(), shares.end(), weights.begin(), 0.0);
+  if (mean == 0) throw InputError("train.class_weights leaves no image a weight. Raise one.");
+  for (double& weight : weights) weight /= mean;
+  return weights;
 }
 
 int settle_batch(TrainOptions& train, int usual) {

@@ -14,11 +14,15 @@ struct Plan {
   int64_t steps = 0;
   int64_t eval_every_steps = 0;
   double epochs_per_step = 0;
+  std::vector<double> class_weights;  // By label. Empty if all count alike.
 };
 
 // Replaces each `auto` that depends on the data with a value. docs/training.md gives the rules.
 Plan make_plan(RunOptions& options, const Images& train);
 Canvas make_canvas(InputOptions& input, Task task, const Images& images);
+
+// Their mean over the training images is 1, so the loss keeps its size.
+std::vector<double> weigh_classes(const TrainOptions& options, const TrainingData& data);
 
 int settle_batch(TrainOptions& train, int usual);
 void resolve_optimizer(RunOptions& options, int batch);

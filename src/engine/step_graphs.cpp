@@ -22,7 +22,7 @@ Capacity capacity_for(std::span<const Batch> parts) {
 
 }  // namespace
 
-at::Tensor StepGraphs::run(std::span<const Batch> parts, double setting, const Step& step) {
+at::Tensor StepGraphs::run(std::span<const Batch> parts, Setting setting, const Step& step) {
   constexpr size_t kMostGraphs = 32;
   // cuDNN's choices, NCCL's connections and the constants cannot be made while recording.
   if (!std::exchange(is_warm_, true)) return step(parts);

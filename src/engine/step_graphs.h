@@ -13,11 +13,13 @@ class StepGraphs {
  public:
   using Step = std::function<at::Tensor(std::span<const Batch>)>;
 
+  using Setting = std::pair<double, int64_t>;
+
   explicit StepGraphs(gpu::Recorder record) : record_(std::move(record)) {}
 
   // A graph keeps every number that the step takes from the host, so `setting` must change when one
   // does. The result is good until the next call.
-  at::Tensor run(std::span<const Batch> parts, double setting, const Step& step);
+  at::Tensor run(std::span<const Batch> parts, Setting setting, const Step& step);
 
  private:
   struct Graph {
@@ -28,7 +30,7 @@ class StepGraphs {
 
   gpu::Recorder record_;
   bool is_warm_ = false;
-  std::map<std::pair<Capacity, double>, Graph> graphs_;
+  std::map<std::pair<Capacity, Setting>, Graph> graphs_;
 };
 
 }  // namespace boxwright

@@ -53,7 +53,7 @@ double seconds_per_evaluation(const TrainedModel& model, const Images& images,
 }  // namespace
 
 int steps_within_time(RunOptions options, const Runtime& runtime, const TrainingData& data,
-                      const Stopwatch& since_start) {
+                      const HookMaker& make_hooks, const Stopwatch& since_start) {
   constexpr double kShareForTiming = 0.02;
   constexpr double kMostSecondsOfTiming = 60;
   constexpr double kShareToFill = 0.96;  // Saving takes some, and a machine's pace varies.
@@ -65,7 +65,11 @@ int steps_within_time(RunOptions options, const Runtime& runtime, const Training
   const std::optional<int> interval = options.train.eval_every_steps;
   options.train.steps = INT_MAX;
   const Plan plan = make_plan(options, data.train);
-  TrainingState state(options, plan, runtime, data);
+  // As in a run of one step, hooks are at work from the start, so steps are timed at their slowest.
+  TrainingState state(options, plan, runtime, data,
+                      [&](const Network& network, const Network& average, int64_t /*steps*/) {
+                        return make_hooks(network, average, 1);
+                      });
   state.begin();
   const double step = [&] {
     TrainingBatches batches(data.train, options, plan, /*first_step=*/0, runtime.loader_threads,

@@ -110,10 +110,11 @@ class Loop : private Trainer {
     if (!event) return;
     event->progress = current_progress();
     counters_.evaluated_step = progress_.step;
-    const bool is_sound = std::isfinite(total_of(event->losses));
-    count_gain(is_sound && event->score() > summary_.best.score());
+    const bool is_settled = state.learner.is_settled(progress_.step);
+    const bool may_be_kept = is_settled && std::isfinite(total_of(event->losses));
+    if (is_settled) count_gain(may_be_kept && event->score() > summary_.best.score());
     // Of equals the later has learnt more, which a small validation set often cannot show.
-    event->is_best = is_sound && event->score() >= summary_.best.score();
+    event->is_best = may_be_kept && event->score() >= summary_.best.score();
     state.averaged.info.threshold = event->evaluation.threshold();
     if (event->is_best) {
       state.keep_as_best(*event);

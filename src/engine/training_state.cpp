@@ -21,7 +21,9 @@ Network placed(Network network, const Runtime& runtime) {
 
 Network first_network(const RunOptions& options, size_t classes) {
   const Freezing& freezing = options.train.freezing;
-  Network network(options.model, classes, options.train.seed, freezing);
+  Network network(options.model, classes, options.train.seed, options.freezing());
+  for (const std::string& pattern : options.train.frozen_if_pretrained)
+    require_match(network.parameters, pattern, "train.freeze_pretrained");
   for (const std::string& pattern : freezing.any)
     require_match(network.parameters, pattern, "train.freeze");
   Parameters norms = network.parameters;
@@ -63,12 +65,13 @@ CheckpointHeader::CheckpointHeader(const TensorFile& checkpoint, const fs::path&
 }
 
 TrainingState::TrainingState(const RunOptions& options, const Plan& plan, const Runtime& runtime,
-                             const TrainingData& data)
+                             const TrainingData& data, const HookMaker& make_hooks)
     : network(placed(first_network(options, data.classes.size()), runtime)),
       averaged{{options.model, data.classes, plan.canvas, {}, data.holdout},
                placed(Network(options.model, data.classes.size(), /*seed=*/0), runtime)},
       best{averaged.info, placed(Network(options.model, data.classes.size(), /*seed=*/0), runtime)},
-      learner(network, &averaged.network, options, runtime) {
+      learner(network, &averaged.network, options, runtime,
+              make_hooks ? make_hooks(network, averaged.network, plan.steps) : Hooks()) {
   counters.ranks = comm::place().ranks;
   counters.summary.progress.steps = plan.steps;
 }

@@ -40,7 +40,7 @@ struct CheckpointHeader {
 struct TrainingState {
   // With random weights.
   TrainingState(const RunOptions& options, const Plan& plan, const Runtime& runtime,
-                const TrainingData& data);
+                const TrainingData& data, const HookMaker& make_hooks = {});
   TrainingState(const TrainingState&) = delete;  // The learner refers to the network.
   TrainingState& operator=(const TrainingState&) = delete;
 

@@ -17,6 +17,9 @@ std::string export_onnx(const TrainedModel& /*model*/, const ExportOptions& /*op
   refuse();
 }
 
-std::unique_ptr<Predictor> open_onnx(const fs::path& /*file*/, int /*threads*/) { refuse(); }
+std::unique_ptr<Predictor> open_onnx(std::string_view /*bytes*/, const std::string& /*name*/,
+                                     int /*threads*/) {
+  refuse();
+}
 
 }  // namespace boxwright

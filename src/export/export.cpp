@@ -7,8 +7,9 @@ namespace boxwright {
 
 std::string export_onnx(const TrainedModel& model, const ExportOptions& options, int threads) {
   const c10::InferenceMode inference;
-  const exporting::ModelGraph made(model, options);
+  exporting::ModelGraph made(model, options);
   exporting::check_against_model(made, model, options, threads);
+  if (!options.int8_images.empty()) made.quantize(options.int8_images, model.info.canvas, threads);
   return exporting::serialize(made.graph(/*with_probes=*/false), made.metadata);
 }
 

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/error.h"
+#include "export/calibration.h"
 #include "export/signature.h"
 #include "export/translator.h"
 #include "ops/dispatch.h"
@@ -213,6 +214,17 @@ void ModelGraph::add_branch(const TrainedModel& model, const ExportOptions& opti
     }
   }
   if (options.fp16) graph.halve_weights();
+}
+
+void ModelGraph::quantize(std::span<const std::string> images, const Canvas& canvas, int threads) {
+  for (Size size = canvas.size; Branch& branch : branches_) {
+    Graph& graph = branch.graph;
+    graph.prune();
+    branch.probes.clear();
+    round_to_int8(graph,
+                  measure_ranges(graph, values_to_round(graph), images, canvas, size, threads));
+    size = size.turned();
+  }
 }
 
 Graph ModelGraph::graph(bool with_probes) const {

@@ -18,6 +18,9 @@ class ModelGraph {
  public:
   ModelGraph(const TrainedModel& model, const ExportOptions& options);
 
+  // To 8 bits, with the ranges that its maps have on these images.
+  void quantize(std::span<const std::string> images, const Canvas& canvas, int threads);
+
   Graph graph(bool with_probes) const;
 
   Metadata metadata;

@@ -13,8 +13,9 @@ constexpr int kIrVersion = 8;
 int type_code(at::ScalarType type) {
   static const std::map<at::ScalarType, int> codes{
       {at::kFloat, onnx::TensorProto::FLOAT}, {at::kHalf, onnx::TensorProto::FLOAT16},
-      {at::kByte, onnx::TensorProto::UINT8},  {at::kInt, onnx::TensorProto::INT32},
-      {at::kLong, onnx::TensorProto::INT64},  {at::kBool, onnx::TensorProto::BOOL}};
+      {at::kChar, onnx::TensorProto::INT8},   {at::kByte, onnx::TensorProto::UINT8},
+      {at::kInt, onnx::TensorProto::INT32},   {at::kLong, onnx::TensorProto::INT64},
+      {at::kBool, onnx::TensorProto::BOOL}};
   return codes.at(type);
 }
 

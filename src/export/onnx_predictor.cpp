@@ -81,11 +81,11 @@ std::vector<Detection> read_detections(const NamedTensors& outputs, int64_t imag
 
 }  // namespace exporting
 
-std::unique_ptr<Predictor> open_onnx(const fs::path& file, int threads) {
+std::unique_ptr<Predictor> open_onnx(std::string_view bytes, const std::string& name, int threads) {
   using namespace exporting;
-  auto session = std::make_unique<Session>(read_file(file), file, threads);
+  auto session = std::make_unique<Session>(bytes, name, threads);
   Metadata metadata = session->metadata();
-  ModelInfo info = read_model_info(metadata, file);
+  ModelInfo info = read_model_info(metadata, name);
   if (metadata[kFormKey] == kRawForm)
     return std::make_unique<RawExport>(std::move(info), std::move(session));
   return std::make_unique<CompleteExport>(std::move(info), std::move(session));

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <numbers>
 
+#include "compress/clustering.h"
+#include "export/norm_factors.h"
 #include "export/translator.h"
 
 namespace boxwright::exporting {
@@ -212,20 +214,21 @@ Values convolve(Translator& of, const Call& call) {
 }
 
 // After a convolution, it becomes a copy of that with other weights. Pruning drops the original.
+// Clustered weights stay as they are, or each channel would have values of its own.
 Values fold_batch_norm(Translator& of, const Call& call) {
   const auto& given = call.arguments;
   Node conv = of.graph.nodes.back();
   if (given[5].toBool()) return {};
-  if (conv.op != "Conv" || conv.outputs[0] != of(given[0]) || conv.inputs.size() > 2) {
+  if (conv.op != "Conv" || conv.outputs[0] != of(given[0]) || conv.inputs.size() > 2 ||
+      compress::is_clustered(of.graph.constants.at(conv.inputs[1]))) {
     return {of.graph.add("BatchNormalization",
                          {of(given[0]), of(given[1]), of(given[2]), of(given[3]), of(given[4])},
                          {{"epsilon", given[7].toDouble()}})};
   }
-  const auto exact = [&](size_t index) { return given[index].toTensor().to(at::kDouble); };
-  const at::Tensor scale = exact(1) / (exact(4) + given[7].toDouble()).sqrt();
-  const at::Tensor weights = of.graph.constants.at(conv.inputs[1]) * scale.view({-1, 1, 1, 1});
-  conv.inputs = {conv.inputs[0], of(weights, at::kFloat),
-                 of(exact(2) - exact(3) * scale, at::kFloat)};
+  const NormFactors norm(given[1].toTensor(), given[2].toTensor(), given[3].toTensor(),
+                         given[4].toTensor(), given[7].toDouble());
+  const at::Tensor weights = of.graph.constants.at(conv.inputs[1]) * norm.scale.view({-1, 1, 1, 1});
+  conv.inputs = {conv.inputs[0], of(weights, at::kFloat), of(norm.shift, at::kFloat)};
   return {of.graph.add("Conv", conv.inputs, conv.attributes)};
 }
 

@@ -1,7 +1,14 @@
 #include "metrics/classification.h"
 
+#include <algorithm>
+
 namespace boxwright {
 namespace {
+
+Figure ratio(const char* name, size_t right, size_t all, const char* if_none = "no images") {
+  if (all == 0) return {name, std::nullopt, if_none};
+  return {name, static_cast<double>(right) / static_cast<double>(all), ""};
+}
 
 struct Tally {
   size_t images = 0;
@@ -14,13 +21,8 @@ struct Tally {
     among_five += rank < 5 ? 1 : 0;
   }
 
-  Figure figure(const char* name, size_t right) const {
-    if (images == 0) return {name, std::nullopt, "no images"};
-    return {name, static_cast<double>(right) / static_cast<double>(images), ""};
-  }
-
   std::vector<Figure> figures() const {
-    return {figure("top1", first), figure("top5", among_five)};
+    return {ratio("top1", first, images), ratio("top5", among_five, images)};
   }
 };
 
@@ -41,15 +43,21 @@ Evaluation evaluate_labels(std::span<const Image> truth, std::span<const Predict
                            std::span<const Class> classes) {
   Tally all;
   std::vector<Tally> by_class(classes.size());
+  std::vector<size_t> answers(classes.size());
   for (size_t i = 0; i < truth.size(); ++i) {
-    const size_t rank = rank_of(truth[i].label, predictions[i].probabilities);
+    const std::vector<float>& probabilities = predictions[i].probabilities;
+    ++answers[std::ranges::max_element(probabilities) - probabilities.begin()];
+    const size_t rank = rank_of(truth[i].label, probabilities);
     all.add(rank);
     by_class[truth[i].label].add(rank);
   }
   Evaluation evaluation{{all.figures(), {}}};
   for (size_t label = 0; label < classes.size(); ++label) {
-    evaluation.per_class.push_back(
-        {classes[label].name, by_class[label].images, by_class[label].figures()});
+    const Tally& own = by_class[label];
+    std::vector<Figure> figures = own.figures();
+    figures.push_back(ratio("precision", own.first, answers[label], "never the answer"));
+    figures.push_back(ratio("recall", own.first, own.images));
+    evaluation.per_class.push_back({classes[label].name, own.images, std::move(figures)});
   }
   return evaluation;
 }

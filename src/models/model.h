@@ -15,7 +15,8 @@ namespace boxwright {
 struct Targets {
   ops::LabelledBoxes objects;  // These two have at least one row, for detection.
   ops::LabelledBoxes ignored;  // Regions in which a class is neither rewarded nor punished.
-  at::Tensor labels;           // [B], for classification.
+  at::Tensor labels;           // [B, 2], for classification: a picture may mix two images.
+  at::Tensor label_weights;    // [B, 2]
   ops::ObjectMasks masks;
 };
 

@@ -61,6 +61,22 @@ struct PaddedMap {
 at::Tensor conv_chain(const at::Tensor& input, std::span<const ConvLayer> layers, bool training,
                       const at::Tensor& residual = {});
 
+// While one lives, conv_chain on this thread hands its work to the runner, whose own calls of
+// conv_chain run as usual.
+class ChainScope {
+ public:
+  using Runner = at::Tensor (*)(const at::Tensor& input, std::span<const ConvLayer> layers,
+                                bool training, const at::Tensor& residual);
+
+  explicit ChainScope(Runner runner);
+  ~ChainScope();
+  ChainScope(const ChainScope&) = delete;
+  ChainScope& operator=(const ChainScope&) = delete;
+
+ private:
+  Runner earlier_;
+};
+
 // What follows a convolution: its normalisation, a residual if there is one, and its activation.
 using FinishLayer = at::Tensor (*)(const at::Tensor& raw, const ConvLayer& layer, bool measures,
                                    const at::Tensor& residual);

@@ -28,6 +28,7 @@ using at::Tensor;
 bool cuda_kernels_are_trusted = false;
 thread_local Kernels forced_kernels = Kernels::usual;
 thread_local double least_momentum = 0;
+thread_local ChainScope::Runner chain_runner = nullptr;
 
 template <class Layer>
 auto tensors_of(Layer& layer) {
@@ -163,6 +164,9 @@ LeastMomentumScope::LeastMomentumScope(double momentum)
     : earlier_(std::exchange(least_momentum, momentum)) {}
 LeastMomentumScope::~LeastMomentumScope() { least_momentum = earlier_; }
 
+ChainScope::ChainScope(Runner runner) : earlier_(std::exchange(chain_runner, runner)) {}
+ChainScope::~ChainScope() { chain_runner = earlier_; }
+
 bool has_fast_bf16() { return simd::has_native_bf16(); }
 
 Tensor conv_chain(const Tensor& input, std::span<const ConvLayer> layers, bool training,
@@ -170,6 +174,10 @@ Tensor conv_chain(const Tensor& input, std::span<const ConvLayer> layers, bool t
   static const auto op =
       Operation<flat_conv_chain<reference::conv_chain>, flat_conv_chain<cpu::conv_chain>,
                 flat_conv_chain<cuda::conv_chain>>::define("conv_chain");
+  if (const ChainScope::Runner runner = chain_runner; runner != nullptr) {
+    const ChainScope usual(nullptr);
+    return runner(input, layers, training, residual);
+  }
   std::vector<Tensor> tensors;
   std::vector<int64_t> numbers;
   std::vector<double> norms;

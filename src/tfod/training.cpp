@@ -1,3 +1,4 @@
+#include "core/log.h"
 #include "core/text.h"
 #include "tfod/edits.h"
 #include "tfod/translation.h"
@@ -125,6 +126,18 @@ void translate_evaluation(Translation& out, const Node& config) {
   }
 }
 
+void translate_quantization(Translation& out, const Node& rules, double steps) {
+  rules.require("weight_bits", "8");
+  rules.require("activation_bits", "8");
+  out.set("compress.quantize", true, rules);
+  if (const double delay = rules.number("delay"); delay < steps) {
+    out.set("compress.quantize_from", delay / steps, rules, "delay");
+  } else {
+    note("{}: the delay is not within num_steps, so quantisation starts halfway through the run.",
+         rules.origin("delay"));
+  }
+}
+
 }  // namespace
 
 void translate_training(Translation& out) {
@@ -138,6 +151,8 @@ void translate_training(Translation& out) {
   translate_optimizer(out, config);
   translate_start(out, config);
   translate_readers(out);
+  if (out.root.has("graph_rewriter"))
+    translate_quantization(out, out.root["graph_rewriter.quantization"], steps);
   translate_evaluation(out, out.root["eval_config"]);
 }
 

@@ -28,6 +28,30 @@ Images write_images(const TemporaryFolder& folder) {
   return images;
 }
 
+TEST(Augmenter, SaysHowMuchOfAMixedPictureIsItsFirstImage) {
+  const TemporaryFolder folder;
+  Images images;
+  for (const int level : {0, 255}) {
+    images.push_back({folder / std::format("{}.png", level), 0, {40, 40}});
+    write_image(images.back().file, cv::Mat(40, 40, CV_8UC3, cv::Scalar::all(level)));
+  }
+  Augmenter augmenter(images, {{32, 32}, Canvas::Fit::stretch},
+                      {.task = Task::classification,
+                       .mixup = 0.5,
+                       .cutmix = 1,
+                       .zoom = 1,
+                       .shift = 0,
+                       .brightness = 0},
+                      /*seed=*/0, /*cache_bytes=*/0);
+  EXPECT_TRUE(rc::check([&](uint32_t position) {
+    cv::Mat pixels(32, 32, CV_8UC3);
+    const Picture picture = augmenter.draw(position, /*progress=*/0, pixels);
+    RC_ASSERT(picture.sources.size() == 2U);
+    const double white = std::lerp(picture.sources[1], picture.sources[0], picture.first_share);
+    RC_ASSERT(std::abs(cv::mean(pixels)[0] / 255 - white) < 0.005);
+  }));
+}
+
 TEST(Augmenter, KeepsBoxesOnTheirObjects) {
   const TemporaryFolder folder;
   const Images images = write_images(folder);

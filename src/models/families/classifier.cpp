@@ -28,9 +28,10 @@ class Classifier : public Model {
   }
 
   NamedTensors loss(const NamedTensors& outputs, const Targets& targets) const override {
-    const at::Tensor sum =
-        at::cross_entropy_loss(outputs.at("logits"), targets.labels, {}, at::Reduction::Sum,
-                               /*ignore_index=*/-1, options_.label_smoothing);
+    const at::Tensor each = at::cross_entropy_loss(
+        outputs.at("logits").repeat({2, 1}), targets.labels.t().flatten(), {}, at::Reduction::None,
+        /*ignore_index=*/-1, options_.label_smoothing);
+    const at::Tensor sum = (each * targets.label_weights.t().flatten()).sum();
     return {{"class", sum / comm::total(at::full_like(sum, targets.labels.size(0)))}};
   }
 

@@ -153,13 +153,23 @@ at::Tensor run_without_gradients(const at::Tensor& input, std::span<const ConvLa
   DeferredMap map = DeferredMap::identity(input);
   for (const ConvLayer& layer : layers) {
     // A residual goes in before the last activation.
-    const bool folds = !training && !layer.is_excited() && &layer != &layers.back();
+    const bool folds = !layer.measures(training) && !layer.is_excited() && &layer != &layers.back();
     map = folds ? convolve_folded(map, layer, normalized({}, layer, running_statistics(layer)))
                 : run_layer(map, layer, training, /*needs_gradients=*/false).output;
   }
   at::Tensor result = map.raw.is_same(input) ? empty_map(input.sizes(), input) : map.raw;
   finish(map, layers.back(), residual, result);
   return result;
+}
+
+// A network's frozen first layers need none, even in training.
+bool needs_gradients(const at::Tensor& input, std::span<const ConvLayer> layers,
+                     const at::Tensor& residual) {
+  const auto learns = [](const at::Tensor& one) { return one.defined() && one.requires_grad(); };
+  return c10::GradMode::is_enabled() &&
+         (learns(input) || learns(residual) || std::ranges::any_of(layers, [&](const auto& layer) {
+            return std::ranges::any_of(parameters_of(layer), learns);
+          }));
 }
 
 bool suits_kernels(std::span<const ConvLayer> layers, bool has_residual) {
@@ -198,7 +208,7 @@ at::Tensor conv_chain(const at::Tensor& input, std::span<const ConvLayer> layers
     return run_widened(input, layers, training);
   if (!suits_kernels(layers, residual.defined()))
     return reference::conv_chain(input, layers, training, residual);
-  if (!c10::GradMode::is_enabled())
+  if (!needs_gradients(input, layers, residual))
     return run_without_gradients(channels_last(input), layers, training, residual);
 
   const at::Tensor absent = at::empty({0});
