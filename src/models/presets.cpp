@@ -62,7 +62,7 @@ const std::vector<Preset>& all_presets() {
 }
 
 const char* default_model(Task task) {
-  return task == Task::detection ? "dense_mobilenetv2" : "classifier_mobilenetv2";
+  return task == Task::detection ? "gfl_mobilenetv2" : "classifier_mobilenetv2";
 }
 
 ModelOptions::ModelOptions(const Settings& settings, Task default_task)

@@ -70,7 +70,7 @@ def test_a_time_that_cannot_work_is_refused(shapes, tmp_path):
 def test_outlines_get_a_model_with_masks_unless_one_is_chosen(outlined, tmp_path):
     for name, flags in {
         "mask_rcnn_mobilenetv2": [],
-        "dense_mobilenetv2": ["model.width=8"],
+        "gfl_mobilenetv2": ["model.width=8"],
     }.items():
         boxwright("train", outlined, "--out", tmp_path / name, *QUICK, *flags)
         assert stored(tmp_path / name)["model"]["name"] == name
@@ -86,5 +86,5 @@ def test_boxes_that_are_written_as_polygons_are_boxes(shapes, tmp_path):
             one["segmentation"] = [[x, y, x + width, y, x + width, y + height, x, y + height]]
         file.write_text(json.dumps(coco))
     notes = boxwright("train", tmp_path / "data", "--out", tmp_path / "run", *QUICK).stderr
-    assert "Reading the boxes alone" in notes and "Model: dense_mobilenetv2" in notes
+    assert "Reading the boxes alone" in notes and "Model: gfl_mobilenetv2" in notes
     assert "has finished" in boxwright("train", "--out", tmp_path / "run").stderr

@@ -93,7 +93,7 @@ def test_a_run_is_replaced_only_when_asked_and_other_files_stay(shapes, tmp_path
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        (["--model", "classifier_resnet18"], "is labelled for detection. Use --model dense_"),
+        (["--model", "classifier_resnet18"], "is labelled for detection. Use --model gfl_"),
         (["--device", "cuda"], "CUDA"),
         (["--epochs", "1.5"], "--epochs: train.epochs is '1.5', but must be a whole number"),
     ],
