@@ -9,10 +9,10 @@ import os
 import re
 import statistics
 import tempfile
-import time
 from pathlib import Path
 from typing import Any
 
+from accuracy_cases import compare_accuracy, compare_compression
 from data_cases import compare_loaders, compare_opening
 from harness import (
     BOXWRIGHT,
@@ -56,23 +56,6 @@ def compare_steps(rounds: int, only: str) -> None:
             us, them = (statistics.median(one[key] for one in side) for side in (ours, theirs))
             case = f"{model}, {batch} x {size}, {ours[0]['precision']}"
             print_ratio(case, unit, us, them, places=2)
-
-
-def compare_training(bccd: Path) -> None:
-    with tempfile.TemporaryDirectory() as name:
-        work = Path(name)
-        start = time.perf_counter()
-        options = ["--model", "dense_mobilenetv2", "--weights", "none", "--size", 320]
-        run(BOXWRIGHT, "train", bccd, "--out", work / "ours", *options)
-        our_seconds = time.perf_counter() - start
-        run_peer("ultralytics_voc.py", bccd, work, "--size", 320, "--epochs", 60, cwd=work)
-        their_seconds = json.loads((work / "time.json").read_text())["seconds"]
-
-        scored = ([work / "ours"], ["--truth", bccd, "--detections", work / "detections.json"])
-        us, them = (json.loads(run(BOXWRIGHT, "eval", *what, "--json"))["AP"] for what in scored)
-    case = "BCCD from random weights, against YOLO11n"
-    print_ratio(case, "seconds", our_seconds, their_seconds, places=0)
-    print_ratio(case, "validation AP", us, them, places=3)
 
 
 def compare_ranks(data: Path, rounds: int) -> None:
@@ -149,8 +132,10 @@ def compare_prediction(model: Path, photos: Path, rounds: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=3, help="turns for each side")
-    parser.add_argument("--models", default="", metavar="REGEX", help="time only their steps")
-    parser.add_argument("--bccd", type=Path, help="the BCCD data set, to time whole runs too")
+    parser.add_argument("--models", default="", metavar="REGEX", help="only these cases")
+    parser.add_argument("--accuracy", type=Path, metavar="DATA", help="only runs of --minutes")
+    parser.add_argument("--minutes", type=float, default=5)
+    parser.add_argument("--compression", type=Path, metavar="CLASSES", help="only its cost")
     parser.add_argument(
         "--predict", type=Path, nargs=2, metavar=("RUN", "JPEGS"), help="time only predict"
     )
@@ -160,12 +145,16 @@ def main() -> None:
     parser.add_argument("--ranks", type=Path, metavar="DATA", help="time only two ranks and one")
     args = parser.parse_args()
 
-    if not args.ranks:
+    if not (args.ranks or args.compression):
         install_peers()
     print_row("Case", "Measure", "Boxwright", "Peer", "Ratio")
     print("|---|---|---|---|---|")
     if args.predict:
         compare_prediction(args.predict[0], args.predict[1].resolve(), args.rounds)
+    elif args.accuracy:
+        compare_accuracy(args.accuracy.resolve(), args.minutes, args.models)
+    elif args.compression:
+        compare_compression(args.compression.resolve(), args.models)
     elif args.tfod:
         compare_tfod(args.tfod, args.rounds)
     elif args.ranks:
@@ -176,8 +165,6 @@ def main() -> None:
         compare_loaders(args.loader.resolve(), args.rounds)
     else:
         compare_steps(args.rounds, args.models)
-    if args.bccd:
-        compare_training(args.bccd.resolve())
 
 
 if __name__ == "__main__":
