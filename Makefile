@@ -5,6 +5,7 @@ BUILD := build
 CPU_ENV := $(CURDIR)/.envs/build
 CUDA_ENV := $(CURDIR)/.envs/cuda
 CHECK_ENV := $(CURDIR)/.envs/check
+LITERT_ENV := $(CURDIR)/.envs/litert
 BOXWRIGHT := $(BUILD)/bin/boxwright
 CONFIGURED := $(BUILD)/.for-$(DEVICE)
 DEMO := $(BUILD)/demo
@@ -56,7 +57,7 @@ format: $(CHECK_ENV)/.ready
 	find src tests -name '*.cpp' -o -name '*.cu' -o -name '*.h' | xargs $(CHECK_ENV)/bin/clang-format -i
 	$(CHECK_ENV)/bin/ruff format --quiet
 
-check-all:
+check-all: $(LITERT_ENV)/.ready
 	$(MAKE) lint test demo LINT_BASE= PYTEST_FLAGS='-m ""'
 	$(MAKE) gpu-bundle
 	$(CHECK_ENV)/bin/python tools/cuda/bundle.py --rehearse
@@ -92,4 +93,10 @@ $(CUDA_ENV)/.ready: environment.yml tools/cuda/requirements.txt tools/cuda/creat
 $(CHECK_ENV)/.ready: tests/environment.yml tests/requirements.txt
 	tools/create-environment $< $(CHECK_ENV)
 	$(CHECK_ENV)/bin/python -m pip install --quiet --root-user-action ignore -r tests/requirements.txt
+	touch $@
+
+# The converter pins its own NumPy and ONNX.
+$(LITERT_ENV)/.ready: $(CHECK_ENV)/.ready
+	$(CHECK_ENV)/bin/python -m venv --clear $(LITERT_ENV)
+	$(LITERT_ENV)/bin/python -m pip install --quiet onnx2tf==2.6.9
 	touch $@

@@ -10,14 +10,13 @@ from harness import BOXWRIGHT, print_row, run, run_peer, seconds_of
 
 OUR_DETECTORS = {
     "the default": [],
-    "the default from random weights": ["--weights", "none"],
     "gfl_resnet18": ["--model", "gfl_resnet18"],
     "dfine_n from random weights": ["--model", "dfine_n", "--weights", "none", "--size", "320"],
 }
 PEER_DETECTORS = ["yolo11n", "yolo26n"]
 FOLDS = 5
 # Training's flags, and the exports to score.
-COMPRESSIONS = {
+COMPRESSIONS: dict[str, tuple[list[str], list[list[str]]]] = {
     "mobilenetv2": ([], [[], ["--int8"]]),
     "mobilenetv2, trained for int8": (["compress.quantize=true"], [["--int8"]]),
     "resnet18": (["--model=classifier_resnet18"], [[]]),
@@ -37,7 +36,7 @@ def train_ours(data: Path, work: Path, flags: list[str], minutes: float) -> tupl
 
 
 def train_peer(data: Path, work: Path, model: str, minutes: float) -> tuple[float, float]:
-    """From random weights it learns most in a given time at a small size."""
+    """Its usual 640 px would leave it only a few epochs."""
     copy = work / "data"
     run(BOXWRIGHT, "data", "convert", data, "--to=yolo", "--out", copy)
     flags = ["--size=320", f"--minutes={minutes}"]

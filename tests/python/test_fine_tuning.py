@@ -68,6 +68,7 @@ def test_resuming_does_not_need_the_starting_model(detector, shapes, tmp_path):
             "train.freeze=backbone.*, neck.0.*",
             lambda name: name.startswith(("backbone.", "neck.0.")),
         ),
+        ("train.freeze_pretrained=backbone.*", lambda name: name.startswith("backbone.")),
         (
             "train.freeze_norm=backbone.*",
             lambda name: name.startswith("backbone.") and ".bn" in name,
@@ -75,13 +76,20 @@ def test_resuming_does_not_need_the_starting_model(detector, shapes, tmp_path):
     ],
 )
 def test_frozen_tensors_stay_and_others_move(option, is_frozen, detector, shapes, tmp_path):
-    boxwright("train", shapes, "--out", tmp_path, "--weights", detector, *BRIEF, option)
+    only = ["train.freeze_pretrained=[]", option]
+    boxwright("train", shapes, "--out", tmp_path, "--weights", detector, *BRIEF, *only)
     before, after = weights_of(detector), weights_of(tmp_path)
     unchanged = {name for name in before if np.array_equal(before[name], after[name])}
     frozen = set(filter(is_frozen, before))
     # A box head learns nothing at a level to which no object is assigned.
     assert frozen <= unchanged
     assert all(name.startswith("box_head.") for name in unchanged - frozen)
+
+
+def test_the_default_freezes_its_first_layers_unless_they_are_random(detector, shapes, tmp_path):
+    train = ["train", shapes, "--out", tmp_path, "--overwrite", *BRIEF, "--weights"]
+    assert "Frozen" in boxwright(*train, detector).stderr
+    assert "Frozen" not in boxwright(*train, "none").stderr
 
 
 def test_accumulated_batches_equal_one_large_one(classifier, colours, tmp_path):
@@ -138,7 +146,7 @@ def test_a_plateau_lowers_the_rate_and_patience_ends_the_run(classifier, colours
         ("train.freeze=*", "nothing to learn"),
         ("optimizer.lr_groups=head.*=2", "'head.*' matches no parameter"),
         ("optimizer.lr_groups=neck.*", "must be a list of PATTERN=NUMBER"),
-        ("schedule.power=2", "has an effect only if schedule.name is polynomial"),
+        ("schedule.patience=3", "has an effect only if schedule.name is plateau"),
     ],
 )
 def test_options_that_would_do_nothing_are_refused(option, message, shapes, tmp_path):

@@ -143,7 +143,7 @@ def test_evaluation_counts_each_image_once(detector, shapes, tmp_path):
 
 
 def test_masks_survive_the_way_between_ranks(data, tmp_path):
-    more = [*MODELS["mask_rcnn"], "model.min_score=0", "--ranks", 2]
+    more = [*MODELS["mask_rcnn"], "model.min_score=0", "--lr", 0.004, "--ranks", 2]
     boxwright(*command(data, tmp_path, *more, "train.eval_every_steps=60", steps=60))
     alone = figures(tmp_path, "--device", "cpu")
     assert alone["mask"]["AR100"] > 0

@@ -11,7 +11,7 @@ from support import boxwright, read_events, refusal
 
 FILES = sorted(Path(os.environ.get("BOXWRIGHT_TEST_DATA", "none")).glob("tfod/*/*.config"))
 REFUSED = {"kpts": "keypoint", "deepmac": "deepmac"}
-SMALL = "user/|_d0_|v2_320|fpnlite_320|ssd_inception|quantized|ssd_mobilenet_v1_pets|rcnn_resnet50_v1_640"
+SMALL = "user/|_d0_|v2_320|fpnlite_320|ssd_inception|quantized|net_v1_pets|rcnn_resnet50_v1_640"
 
 
 def name_of(file):
