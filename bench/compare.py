@@ -25,6 +25,7 @@ from harness import (
     run_peer,
     seconds_of,
 )
+from scoring_cases import compare_scoring
 
 # Our model, the peer's, then the batch, size, classes and steps.
 STEP_CASES = [
@@ -140,6 +141,7 @@ def main() -> None:
         "--predict", type=Path, nargs=2, metavar=("RUN", "JPEGS"), help="time only predict"
     )
     parser.add_argument("--opening", action="store_true", help="time only large COCO files")
+    parser.add_argument("--scoring", action="store_true", help="time only COCO evaluation")
     parser.add_argument("--loader", type=Path, metavar="YOLO", help="time only the loader")
     parser.add_argument("--tfod", type=Path, metavar="CONFIG", help="time only a pipeline.config")
     parser.add_argument("--ranks", type=Path, metavar="DATA", help="time only two ranks and one")
@@ -161,6 +163,8 @@ def main() -> None:
         compare_ranks(args.ranks, args.rounds)
     elif args.opening:
         compare_opening(args.rounds)
+    elif args.scoring:
+        compare_scoring(args.rounds)
     elif args.loader:
         compare_loaders(args.loader.resolve(), args.rounds)
     else:

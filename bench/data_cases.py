@@ -7,7 +7,16 @@ import statistics
 import tempfile
 from pathlib import Path
 
-from harness import BOXWRIGHT, PEERS, print_ratio, print_row, run, run_peer, seconds_and_megabytes
+from harness import (
+    BOXWRIGHT,
+    PEERS,
+    median_cost,
+    print_ratio,
+    print_row,
+    run,
+    run_peer,
+    seconds_and_megabytes,
+)
 
 OPEN_IN_PYCOCOTOOLS = "import sys, pycocotools.coco as p; p.COCO(sys.argv[1])"
 # Ultralytics' defaults.
@@ -41,10 +50,6 @@ def write_coco(file: Path, images: int, objects: int, corners: int) -> None:
 
 
 def compare_opening(rounds: int) -> None:
-    def median_cost(*command: object) -> list[float]:
-        costs = [seconds_and_megabytes(*command) for _ in range(rounds)]
-        return [statistics.median(values) for values in zip(*costs, strict=True)]
-
     with tempfile.TemporaryDirectory() as name:
         truth, results = Path(name) / "truth.json", Path(name) / "results.json"
         results.write_text("[]")
@@ -52,8 +57,8 @@ def compare_opening(rounds: int) -> None:
         for kind, corners in (("polygons", 24), ("boxes", 0)):
             write_coco(truth, 120_000, 860_000, corners)
             case = f"COCO with {kind}, {truth.stat().st_size >> 20} MB"
-            ours = median_cost(*command)
-            theirs = median_cost(PEERS / "bin/python", "-c", OPEN_IN_PYCOCOTOOLS, truth)
+            ours = median_cost(command, rounds)
+            theirs = median_cost([PEERS / "bin/python", "-c", OPEN_IN_PYCOCOTOOLS, truth], rounds)
             write_coco(truth, 1_200_000, 8_600_000, corners)
             tenfold = seconds_and_megabytes(*command)
             for i, measure in enumerate(("seconds", "peak MB")):

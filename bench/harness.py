@@ -6,7 +6,7 @@ import subprocess
 import sys
 import time
 import timeit
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -60,3 +60,8 @@ def seconds_and_megabytes(*command: object) -> tuple[float, float]:
     if status != 0:
         sys.exit(f"{command} failed")
     return time.perf_counter() - start, usage.ru_maxrss / 1024
+
+
+def median_cost(command: Sequence[object], rounds: int) -> list[float]:
+    costs = [seconds_and_megabytes(*command) for _ in range(rounds)]
+    return [statistics.median(values) for values in zip(*costs, strict=True)]

@@ -37,7 +37,7 @@ endif()
 find_program(BOXWRIGHT_FFMPEG ffmpeg DOC "The program that decodes video")
 set_source_files_properties(data/video.cpp PROPERTIES COMPILE_DEFINITIONS
                             BOXWRIGHT_FFMPEG="$<IF:$<BOOL:${BOXWRIGHT_FFMPEG}>,${BOXWRIGHT_FFMPEG},ffmpeg>")
-boxwright_library(metrics PUBLIC boxwright_data)
+boxwright_library(metrics PUBLIC boxwright_data PRIVATE hwy::hwy_contrib)
 
 # The vector kernels see no LibTorch: each is compiled once for every instruction set.
 file(GLOB kernel_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ops/cpu/simd/*.cpp)

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <utility>
 
 namespace boxwright {
 namespace {
@@ -30,16 +31,21 @@ void add_crossings(FinePoint from, FinePoint to, Size size, std::vector<uint32_t
     return is_shallow ? FinePoint{from.x + step, nearest(from.y + slope * step)}
                       : FinePoint{nearest(from.x + slope * step), from.y + step};
   };
-  FinePoint last = point_at(0);
-  for (int step = 1; step <= steps; ++step) {
-    const FinePoint next = point_at(step);
-    const int left = std::min(last.x, next.x);
-    if (last.x != next.x && left % kFineness == kFineness / 2 && left / kFineness < size.width) {
-      const double row = std::ceil((std::min(last.y, next.y) + 0.5) / kFineness - 0.5);
-      changes.push_back(static_cast<uint32_t>(left / kFineness) * size.height +
-                        static_cast<uint32_t>(std::clamp<double>(row, 0, size.height)));
-    }
-    last = next;
+  const int start = point_at(0).x;
+  const int end = point_at(steps).x;
+  const int least = std::max(std::min(start, end), 0);
+  for (int column = (least + kFineness / 2) / kFineness; column < size.width; ++column) {
+    const int left = column * kFineness + kFineness / 2;
+    if (left >= std::max(start, end)) break;
+    const auto has_crossed = [&](int step) { return (point_at(step).x > left) != (start > left); };
+    // The line gives the step, but for rounding.
+    int step = std::clamp(nearest((left + 0.5 - from.x) / (is_shallow ? 1 : slope)), 1, steps);
+    while (!has_crossed(step)) ++step;
+    while (has_crossed(step - 1)) --step;
+    const int top = std::min(point_at(step - 1).y, point_at(step).y);
+    const double row = std::ceil((top + 0.5) / kFineness - 0.5);
+    changes.push_back(static_cast<uint32_t>(column) * size.height +
+                      static_cast<uint32_t>(std::clamp<double>(row, 0, size.height)));
   }
 }
 
@@ -52,6 +58,7 @@ std::optional<Mask> Mask::from_lengths(Size size, std::span<const int64_t> lengt
   const int64_t pixels = int64_t{size.width} * size.height;
   if (box_of(size).empty() || pixels > std::numeric_limits<int32_t>::max()) return std::nullopt;
   Mask mask{size};
+  mask.runs.reserve(lengths.size() / 2);
   int64_t start = 0;
   for (bool is_on = false; const int64_t length : lengths) {
     if (length < 0 || length > pixels - start) return std::nullopt;
@@ -63,7 +70,7 @@ std::optional<Mask> Mask::from_lengths(Size size, std::span<const int64_t> lengt
 }
 
 Mask Mask::from_polygon(const Polygon& polygon, Size size) {
-  // Tracing takes as long as an edge is, and a corner this far out is a mistake anyway.
+  // A corner this far out is a mistake, and might overflow.
   const double reach = 4.0 * std::max(size.width, size.height);
   const auto corner = [&](size_t index) {
     const auto fine = [&](double value) {
@@ -78,6 +85,7 @@ Mask Mask::from_polygon(const Polygon& polygon, Size size) {
   std::ranges::sort(changes);
   changes.push_back(static_cast<uint32_t>(size.width) * size.height);
   Mask mask{size};
+  mask.runs.reserve(changes.size() / 2);
   for (size_t i = 0; i + 1 < changes.size(); i += 2) mask.append(changes[i], changes[i + 1]);
   return mask;
 }
@@ -126,8 +134,10 @@ void Mask::append(uint32_t begin, uint32_t end) {
 
 void Mask::unite(const Mask& other) {
   std::vector<Run> all;
+  all.reserve(runs.size() + other.runs.size());
   std::ranges::merge(runs, other.runs, std::back_inserter(all), {}, &Run::begin, &Run::begin);
   runs.clear();
+  runs.reserve(all.size());
   for (const auto [begin, end] : all) append(begin, end);
 }
 
@@ -178,7 +188,7 @@ double Mask::area_shared_with(const Mask& other) const {
 }
 
 double Mask::area() const {
-  double sum = 0;
+  uint32_t sum = 0;
   for (const auto [begin, end] : runs) sum += end - begin;
   return sum;
 }
@@ -214,23 +224,24 @@ std::string compress_lengths(std::span<const int64_t> lengths) {
 
 std::optional<std::vector<int64_t>> decompress_lengths(std::string_view text) {
   constexpr int64_t kLongestRun = int64_t{1} << 40U;
-  std::vector<int64_t> lengths;
+  std::vector<int64_t> lengths(text.size());
+  size_t count = 0;
   int64_t value = 0;
   int64_t place = 1;
   for (const char character : text) {
-    const int digit = character - '0';
-    if (digit < 0 || digit >= 64 || place > kLongestRun) return std::nullopt;
+    const unsigned digit = character - '0';
+    if (digit >= 64 || place > kLongestRun) return std::nullopt;
     value += digit % 32 * place;
     place *= 32;
     if (digit >= 32) continue;
-    if (digit >= 16) value -= place;
-    if (lengths.size() > 2) value += lengths[lengths.size() - 2];
+    value -= digit / 16 * place;  // The sign, without a branch that would be hard to predict.
+    if (count > 2) value += lengths[count - 2];
     if (value < 0 || value > kLongestRun) return std::nullopt;
-    lengths.push_back(value);
-    value = 0;
+    lengths[count++] = std::exchange(value, 0);
     place = 1;
   }
-  return place == 1 ? std::optional(lengths) : std::nullopt;
+  lengths.resize(count);
+  return place == 1 ? std::optional(std::move(lengths)) : std::nullopt;
 }
 
 Box bounds_of(std::span<const double> points) {

@@ -63,7 +63,9 @@ Outline Outline::of_patch(const Mask& mask, double left, double top) {
 }
 
 std::shared_ptr<const Outline> Outline::of_mask(Mask mask) {
-  return std::make_shared<const Outline>(Outline{{}, {{std::move(mask)}}});
+  auto outline = std::make_shared<Outline>();
+  outline->patches.push_back({std::move(mask)});
+  return outline;
 }
 
 void Outline::add(const Outline& other) {

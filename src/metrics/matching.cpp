@@ -40,6 +40,11 @@ double overlap(const Mask& detection, const Object& object) {
   return shared / (object.crowd ? detection.area() : detection.area() + truth.area() - shared);
 }
 
+double area_of(const Detection& detection, Shape shape) {
+  if (detection.area) return *detection.area;
+  return shape == Shape::box ? detection.box.area() : detection.mask.area();
+}
+
 }  // namespace
 
 double overlap(const Box& detection, const Object& object) {
@@ -60,21 +65,20 @@ void judge(std::span<const Object* const> objects, std::span<const Detection* co
                                                : overlap(detection->mask, *objects[i]);
       if (value >= iou_threshold(0)) candidates.push_back({i, value});
     }
-    const double own_area = detection->area.value_or(shape == Shape::box ? detection->box.area()
-                                                                         : detection->mask.area());
+    const double own_area = area_of(*detection, shape);
     Verdict& verdict = verdicts.emplace_back(Verdict{detection->score, rank++});
     for (size_t area = 0; area < kAreaRanges.size(); ++area) {
       const AreaRange& range = kAreaRanges[area];
+      verdict.wrong[area] = range.holds(own_area) ? kEveryThreshold : 0;
+      if (candidates.empty()) continue;
       const auto taken_here = std::span(taken).subspan(area * objects.size(), objects.size());
       for (size_t threshold = 0; threshold < kIouThresholds; ++threshold) {
+        const Candidate* match = best_match(candidates, objects, taken_here, range, threshold);
+        if (match == nullptr) continue;
         const unsigned bit = 1U << threshold;
-        if (const Candidate* match =
-                best_match(candidates, objects, taken_here, range, threshold)) {
-          taken_here[match->object] |= bit;
-          if (counts_in(*objects[match->object], range)) verdict.right[area] |= bit;
-        } else if (range.holds(own_area)) {
-          verdict.wrong[area] |= bit;
-        }
+        taken_here[match->object] |= bit;
+        verdict.wrong[area] &= ~bit;
+        if (counts_in(*objects[match->object], range)) verdict.right[area] |= bit;
       }
     }
   }

@@ -10,6 +10,7 @@
 namespace boxwright {
 
 constexpr size_t kIouThresholds = 10;  // 0.50, 0.55, ..., 0.95
+constexpr uint16_t kEveryThreshold = (1U << kIouThresholds) - 1;
 
 struct AreaRange {
   double low;

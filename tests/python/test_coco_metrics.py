@@ -160,3 +160,11 @@ def test_results_for_other_images_are_refused(one_small_object, tmp_path):
     results = write(tmp_path / "results.json", [result])
     message = refusal("eval", "--truth", one_small_object, "--detections", results)
     assert "results.json: results[0]: the image_id 2 matches no image" in message
+
+
+def test_the_first_mistake_in_a_long_file_is_named_by_its_place(one_small_object, tmp_path):
+    good = {"image_id": 1, "category_id": 1, "bbox": [0, 0, 9, 9], "score": 0.5, "more": {"a": {}}}
+    results = [good | {"score": "high"} if i in (12345, 19000) else good for i in range(20000)]
+    file = write(tmp_path / "results.json", results)
+    message = refusal("eval", "--truth", one_small_object, "--detections", file)
+    assert "results[12345].score: 'high'" in message

@@ -104,8 +104,9 @@ TEST(JsonPieces, AddUpToTheWholeWhereverTheyAreCut) {
     JsonPieces pieces(folder / "a.json", bytes);
     Json whole;
     size_t count = 0;
-    for (std::string piece; pieces.next(piece); most_pieces = std::max(most_pieces, ++count)) {
-      const Json part = Json::parse(piece);
+    while (const std::optional<JsonPiece> piece = pieces.next()) {
+      most_pieces = std::max(most_pieces, ++count);
+      const Json part = Json::parse(piece->text);
       for (const auto& [key, value] : part.items()) {
         if (whole.contains(key)) {
           whole[key].insert(whole[key].end(), value.begin(), value.end());

@@ -1,9 +1,12 @@
 #include "data/formats/coco_results.h"
 
 #include <set>
-#include <unordered_map>
+
+#include <absl/container/flat_hash_map.h>
 
 #include "core/log.h"
+#include "core/parallel.h"
+#include "core/prefetcher.h"
 #include "core/text.h"
 #include "data/file_tree.h"
 #include "data/formats/coco_segmentation.h"
@@ -12,66 +15,106 @@
 namespace boxwright {
 namespace {
 
-constexpr size_t kSeveral = std::numeric_limits<size_t>::max();
+// Finds the truth's images and classes by what a results file calls them.
+class Catalogue {
+ public:
+  Catalogue(std::span<const Image> images, std::span<const Class> classes) {
+    for (size_t i = 0; i < images.size(); ++i) {
+      const std::optional<int64_t>& own_id = images[i].id;
+      const auto id = own_id ? own_id : parse_integer(stem_of(images[i].file));
+      if (id) add_key(by_id_, std::to_string(*id), i);
+      add_key(by_name_, stem_of(images[i].file), i);
+      add_key(by_name_, file_name_of(images[i].file), i);
+    }
+    for (int label = 0; const Class& item : classes) labels_.emplace(item.id, label++);
+  }
 
-using ImageIndex = std::unordered_map<std::string, size_t>;
+  size_t image_of(const std::string& key, bool is_text, const JsonReader& json) const {
+    const ImageIndex& index = is_text && by_name_.contains(key) ? by_name_ : by_id_;
+    const auto image = index.find(key);
+    if (image == index.end() || image->second == kSeveral) {
+      json.fail(std::format("the image_id {} matches {} of the truth. Check --truth and --split.",
+                            key, image == index.end() ? "no image" : "several images"));
+    }
+    return image->second;
+  }
 
-void add_key(ImageIndex& index, std::string_view key, size_t image) {
-  const auto [entry, is_new] = index.emplace(key, image);
-  if (entry->second != image) entry->second = kSeveral;
-}
+  std::optional<int> label_of(int64_t category) const {
+    const auto label = labels_.find(category);
+    return label != labels_.end() ? std::optional(label->second) : std::nullopt;
+  }
+
+ private:
+  using ImageIndex = absl::flat_hash_map<std::string, size_t>;
+  static constexpr size_t kSeveral = std::numeric_limits<size_t>::max();
+
+  static void add_key(ImageIndex& index, std::string_view key, size_t image) {
+    const auto [entry, is_new] = index.emplace(key, image);
+    if (entry->second != image) entry->second = kSeveral;
+  }
+
+  ImageIndex by_id_;
+  ImageIndex by_name_;
+  absl::flat_hash_map<int64_t, int> labels_;
+};
+
+struct Record {
+  std::string image;
+  bool is_text = false;
+  std::optional<int64_t> category;
+  std::optional<Box> box;
+  std::optional<double> score;
+  std::string_view segmentation;
+
+  void set(std::string_view key, JsonReader::Value value, const JsonReader& json) {
+    if (key == "image_id") {
+      is_text = value.is_string();
+      image = JsonReader::key(value);
+    }
+    if (key == "category_id") category = json.integer(value);
+    if (key == "bbox") box = json.box(value);
+    if (key == "score") score = json.number(value);
+    if (key == "segmentation") segmentation = value.raw_json();
+  }
+};
 
 Mask mask_in(std::string_view segmentation, Size image, const JsonReader& json) {
-  const std::optional<Outline> outline = parse_segmentation(segmentation);
+  std::optional<Outline> outline = parse_segmentation(segmentation);
   if (!outline) json.fail("its segmentation is neither polygons nor RLE. Correct it.");
-  for (const Patch& patch : outline->patches) {
-    if (const Size size = patch.mask.size; size != image) {
-      json.fail(std::format(
-          "its mask is {} x {}, but its image is {} x {}. Write masks at their images' size.",
-          size.width, size.height, image.width, image.height));
-    }
+  if (outline->patches.empty()) return outline->mask(image);
+  Mask& mask = outline->patches[0].mask;
+  if (mask.size != image) {
+    json.fail(std::format(
+        "its mask is {} x {}, but its image is {} x {}. Write masks at their images' size.",
+        mask.size.width, mask.size.height, image.width, image.height));
   }
-  return outline->mask(image);
+  return std::move(mask);
 }
 
-}  // namespace
+void add_mask(const Record& record, const Image& image, const JsonReader& json,
+              Detection& detection) {
+  Mask mask = mask_in(record.segmentation, image.size, json);
+  detection.area = record.box ? record.box->area() : mask.area();
+  // Pixels are most of the memory, and are only ever compared with an object of the same class.
+  if (std::ranges::count(image.objects, detection.label, &Object::label) > 0)
+    detection.mask = std::move(mask);
+}
 
-std::vector<Prediction> read_coco_results(const fs::path& file, std::span<const Image> images,
-                                          std::span<const Class> classes, bool with_masks) {
-  ImageIndex by_id;
-  ImageIndex by_name;
-  for (size_t i = 0; i < images.size(); ++i) {
-    const std::optional<int64_t>& own_id = images[i].id;
-    const auto id = own_id ? own_id : parse_integer(stem_of(images[i].file));
-    if (id) add_key(by_id, std::to_string(*id), i);
-    add_key(by_name, stem_of(images[i].file), i);
-    add_key(by_name, file_name_of(images[i].file), i);
-  }
-  std::unordered_map<int64_t, int> labels;
-  for (int label = 0; const Class& item : classes) labels.emplace(item.id, label++);
+// What one piece of the file holds.
+struct Findings {
+  std::vector<size_t> images;  // One for each detection.
+  std::vector<Detection> detections;
+  std::set<int64_t> unknown_categories;
+};
 
-  struct Record {
-    std::string image;
-    bool is_text = false;
-    std::optional<int64_t> category;
-    std::optional<Box> box;
-    std::optional<double> score;
-    std::string_view segmentation;
-  } record;
+Findings read_piece(JsonPiece piece, const fs::path& file, std::span<const Image> images,
+                    const Catalogue& catalogue, bool with_masks) {
   JsonReader json(file);
+  Findings found;
+  Record record;
   const auto field = [&](std::string_view key, JsonReader::Value value) {
-    if (key == "image_id") {
-      record.is_text = value.is_string();
-      record.image = JsonReader::key(value);
-    }
-    if (key == "category_id") record.category = json.integer(value);
-    if (key == "bbox") record.box = json.box(value);
-    if (key == "score") record.score = json.number(value);
-    if (key == "segmentation") record.segmentation = value.raw_json();
+    record.set(key, value, json);
   };
-
-  std::vector<Prediction> predictions(images.size());
-  std::set<std::string> unknown_categories;
   const auto add = [&] {
     const Record whole = std::exchange(record, {});
     const bool has_shape = !whole.segmentation.empty() || (whole.box && !with_masks);
@@ -80,28 +123,63 @@ std::vector<Prediction> read_coco_results(const fs::path& file, std::span<const 
           std::format("needs an image_id, a category_id, a {} and a score. Add what it lacks.",
                       with_masks ? "segmentation" : "bbox"));
     }
-    const ImageIndex& index = whole.is_text && by_name.contains(whole.image) ? by_name : by_id;
-    const auto image = index.find(whole.image);
-    if (image == index.end() || image->second == kSeveral) {
-      json.fail(std::format("the image_id {} matches {} of the truth. Check --truth and --split.",
-                            whole.image, image == index.end() ? "no image" : "several images"));
+    const size_t image = catalogue.image_of(whole.image, whole.is_text, json);
+    const std::optional<int> label = catalogue.label_of(*whole.category);
+    if (!label) {
+      found.unknown_categories.insert(*whole.category);
+      return;
     }
-    if (const auto label = labels.find(*whole.category); label != labels.end()) {
-      Detection detection{whole.box.value_or(Box()), *whole.score, label->second};
-      if (with_masks || !whole.box) {
-        detection.mask = mask_in(whole.segmentation, images[image->second].size, json);
-        detection.area = whole.box ? whole.box->area() : detection.mask.area();
-        if (!whole.box) detection.box = detection.mask.bounds();
-      }
-      predictions[image->second].detections.push_back(std::move(detection));
-    } else {
-      unknown_categories.insert(std::to_string(*whole.category));
+    found.images.push_back(image);
+    Detection& detection =
+        found.detections.emplace_back(whole.box.value_or(Box()), *whole.score, *label);
+    if (with_masks) {
+      add_mask(whole, images[image], json, detection);
+    } else if (!whole.box) {
+      const Mask mask = mask_in(whole.segmentation, images[image].size, json);
+      detection.area = mask.area();
+      detection.box = mask.bounds();
     }
   };
-  json.read([&](JsonReader::Value list) { json.each_record(list, "results", field, add); });
+  json.read_piece(std::move(piece),
+                  [&](JsonReader::Value list) { json.each_record(list, "results", field, add); });
+  return found;
+}
+
+// An image's detections usually lie together, and so take one allocation.
+void move_to_images(Findings& found, std::span<Prediction> predictions) {
+  for (size_t first = 0, last = 0; first < found.images.size(); first = last) {
+    while (last < found.images.size() && found.images[last] == found.images[first]) ++last;
+    const auto run = std::span(found.detections).subspan(first, last - first);
+    std::vector<Detection>& own = predictions[found.images[first]].detections;
+    own.insert(own.end(), std::move_iterator(run.begin()), std::move_iterator(run.end()));
+  }
+}
+
+}  // namespace
+
+std::vector<Prediction> read_coco_results(const fs::path& file, std::span<const Image> images,
+                                          std::span<const Class> classes, bool with_masks) {
+  const Catalogue catalogue(images, classes);
+  JsonPieces pieces(file);
+  Prefetcher<Findings> readers(thread_limit(), [&]() -> Prefetcher<Findings>::Task {
+    std::optional<JsonPiece> next = pieces.next();
+    if (!next) return {};
+    return [&, piece = std::move(*next)]() mutable {
+      return read_piece(std::move(piece), file, images, catalogue, with_masks);
+    };
+  });
+  std::vector<Prediction> predictions(images.size());
+  std::set<int64_t> unknown_categories;
+  while (std::optional<Findings> found = readers.next()) {
+    move_to_images(*found, predictions);
+    unknown_categories.merge(found->unknown_categories);
+  }
   if (!unknown_categories.empty()) {
+    std::vector<std::string> ids;
+    ids.reserve(unknown_categories.size());
+    for (const int64_t id : unknown_categories) ids.push_back(std::to_string(id));
     note("{}: not scored, as the truth has no such category_id: {}. Do both count from {}?", file,
-         join(std::vector(unknown_categories.begin(), unknown_categories.end())), classes[0].id);
+         join(ids), classes[0].id);
   }
   return predictions;
 }

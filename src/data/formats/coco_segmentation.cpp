@@ -32,7 +32,9 @@ std::optional<Outline> outline_of_runs(simdjson::dom::object runs) {
   if (!lengths || sides.size() != 2) return std::nullopt;
   std::optional<Mask> mask = Mask::from_lengths(stated_size(sides[1], sides[0]), *lengths);
   if (!mask) return std::nullopt;
-  return Outline{{}, {{std::move(*mask)}}};
+  Outline outline;
+  outline.patches.push_back({std::move(*mask)});
+  return outline;
 }
 
 std::optional<Outline> outline_of_polygons(simdjson::dom::array list) {

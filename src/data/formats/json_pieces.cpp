@@ -7,9 +7,11 @@
 
 namespace boxwright {
 
-bool JsonPieces::next(std::string& piece) {
-  if (has_ended_) return false;
+std::optional<JsonPiece> JsonPieces::next() {
+  constexpr size_t kSpareBytes = 256;  // So that the parser can pad a piece without moving it.
+  if (has_ended_) return std::nullopt;
   first_line_ = line_;
+  JsonPiece piece{"", line_, opening_.size(), records_};
   while (!scan()) {
     if (read_more()) continue;
     if (is_in_string_ || depth_ > 0)
@@ -17,13 +19,14 @@ bool JsonPieces::next(std::string& piece) {
           "{}: not valid JSON: it ends at line {} with a {} still open. Is it cut short?", file_,
           line_, is_in_string_ ? "quote" : "bracket");
     has_ended_ = true;
-    piece = std::move(pending_);
-    return true;
+    piece.text = std::move(pending_);
+    return piece;
   }
-  piece.assign(pending_, 0, scanned_).append(list_depth_ == 1 ? "]" : "]}");
+  piece.text.reserve(scanned_ + kSpareBytes);
+  piece.text.assign(pending_, 0, scanned_).append(list_depth_ == 1 ? "]" : "]}");
   pending_.replace(0, scanned_ + 1, opening_);
   scanned_ = opening_.size();
-  return true;
+  return piece;
 }
 
 bool JsonPieces::read_more() {
@@ -49,6 +52,7 @@ bool JsonPieces::scan() {
     if (mark == '\\') ++scanned_;
     if (mark == '\n') ++line_;
     if (mark == '[' || mark == '{') open(mark);
+    if (mark == '}' && depth_ == list_depth_ + 1) ++records_;
     if ((mark == ']' || mark == '}') && --depth_ < list_depth_) list_depth_ = 0;
     if (mark == ',' && may_cut) return true;
     if (mark == ',') field_start_ = scanned_ + 1;
@@ -65,6 +69,7 @@ void JsonPieces::open(char bracket) {
   if (depth_ == 1) field_start_ = scanned_ + 1;
   if (bracket != '[' || list_depth_ > 0 || (depth_ != 1 && depth_ != 2)) return;
   list_depth_ = depth_;
+  records_ = 0;
   opening_ = depth_ == 1 ? "[" : '{' + pending_.substr(field_start_, scanned_ + 1 - field_start_);
   std::ranges::replace(opening_, '\n', ' ');
 }

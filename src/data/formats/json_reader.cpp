@@ -18,14 +18,17 @@ std::string_view scalar_text(JsonReader::Value value) {
 }  // namespace
 
 void JsonReader::read(const std::function<void(Value)>& read) {
-  while (pieces_.next(text_)) read_piece(read);
+  JsonPieces pieces(file_);
+  while (std::optional<JsonPiece> piece = pieces.next()) read_piece(std::move(*piece), read);
 }
 
-void JsonReader::read_piece(const std::function<void(Value)>& read) {
-  text_.reserve(text_.size() + simdjson::SIMDJSON_PADDING);
+void JsonReader::read_piece(JsonPiece piece, const std::function<void(Value)>& read) {
+  piece_ = std::move(piece);
+  std::string& text = piece_.text;
+  text.reserve(text.size() + simdjson::SIMDJSON_PADDING);
   bool is_reading = false;
   try {
-    document_ = parser_.iterate(text_.data(), text_.size(), text_.capacity());
+    document_ = parser_.iterate(text.data(), text.size(), text.capacity());
     is_reading = true;
     read(document_.get_value());
     if (!document_.at_end()) fail("more text follows the JSON. Keep one document in the file.");
@@ -44,7 +47,8 @@ void JsonReader::read_piece(const std::function<void(Value)>& read) {
 void JsonReader::each_record(Value list, std::string_view name, const Field& field,
                              const std::function<void()>& done) {
   list_name_ = name;
-  size_t& count = records_read_[name];
+  const bool goes_on = list.raw_json_token().data() < piece_.text.data() + piece_.opening_bytes;
+  record_ = goes_on ? piece_.records_before : 0;
   for (Value record : list.get_array()) {
     each_field(record, [&](std::string_view key, Value value) {
       field_name_ = key;
@@ -52,7 +56,7 @@ void JsonReader::each_record(Value list, std::string_view name, const Field& fie
       field_name_ = {};
     });
     done();
-    ++count;
+    ++record_;
   }
   list_name_ = {};
 }
@@ -117,13 +121,13 @@ std::string JsonReader::near_line() const {
   const char* place = nullptr;
   if (document_.current_location().get(place) != simdjson::SUCCESS) return "";
   return std::format(" near line {}",
-                     std::count(text_.c_str(), place, '\n') + pieces_.first_line());
+                     std::count(piece_.text.c_str(), place, '\n') + piece_.first_line);
 }
 
 void JsonReader::fail(std::string_view problem) const {
   if (list_name_.empty()) throw InputError("{}: {}", file_, problem);
-  throw InputError("{}: {}[{}]{}{}: {}", file_, list_name_, records_read_.at(list_name_),
-                   field_name_.empty() ? "" : ".", field_name_, problem);
+  throw InputError("{}: {}[{}]{}{}: {}", file_, list_name_, record_, field_name_.empty() ? "" : ".",
+                   field_name_, problem);
 }
 
 }  // namespace boxwright

@@ -6,7 +6,6 @@
 #include <string>
 #include <vector>
 
-#include <map>
 #include "core/box.h"
 #include "core/error.h"
 #include "core/files.h"
@@ -20,10 +19,11 @@ class JsonReader {
   using Value = simdjson::ondemand::value;
   using Field = std::function<void(std::string_view key, Value value)>;
 
-  explicit JsonReader(const fs::path& file) : file_(file), pieces_(file) {}
+  explicit JsonReader(fs::path file) : file_(std::move(file)) {}
 
   // Calls `read` with the file's object or list, or with each piece of a long one. See JsonPieces.
   void read(const std::function<void(Value)>& read);
+  void read_piece(JsonPiece piece, const std::function<void(Value)>& read);
 
   // For each object in a list, calls `field` for each field that is not null, and then `done`.
   void each_record(Value list, std::string_view name, const Field& field,
@@ -43,16 +43,14 @@ class JsonReader {
   [[noreturn]] void fail(std::string_view problem) const;
 
  private:
-  void read_piece(const std::function<void(Value)>& read);
   std::string near_line() const;
 
   fs::path file_;
-  JsonPieces pieces_;
-  std::string text_;
+  JsonPiece piece_;
   simdjson::ondemand::parser parser_;
   simdjson::ondemand::document document_;
   std::string_view list_name_;
-  std::map<std::string_view, size_t> records_read_;  // By list.
+  size_t record_ = 0;
   std::string_view field_name_;
 };
 
