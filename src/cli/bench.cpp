@@ -1,6 +1,7 @@
 #include <iostream>
 
 #include "cli/commands.h"
+#include "compress/compress.h"
 #include "core/log.h"
 #include "data/splits.h"
 #include "engine/benchmark.h"
@@ -18,7 +19,7 @@ ExitStatus bench(const BenchArguments& arguments) {
   RunOptions options(settings, source ? source->task() : Task::detection);
   if (!options.train.steps && (options.train.epochs || !options.train.time.empty()))
     note("A benchmark's length is set by --steps alone.");
-  if (options.compress.quantize || options.compress.pins_weights())
+  if (compresses(options.compress))
     note("A benchmark leaves compress.* out. `train --profile` times it.");
   const Runtime runtime = start_runtime(options.runtime);
   const int classes =

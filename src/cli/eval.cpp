@@ -28,13 +28,6 @@ DataOptions data_options(const EvalArguments& arguments, const std::optional<std
   return *options;
 }
 
-void require_task(Task of_data, const std::string& path, Task task) {
-  if (of_data != task) {
-    throw InputError("{} is labelled for {}, not {}. Give another data set.", path,
-                     name_of(of_data), name_of(task));
-  }
-}
-
 // Scripts find masks' figures under the same key, whatever the flags.
 Evaluation masks_alone(const Scores& scores, const EvalArguments& arguments) {
   return {scores, arguments.json ? std::optional(scores) : std::nullopt};

@@ -6,6 +6,7 @@
 #include "cli/export_costs.h"
 #include "cli/open_model.h"
 #include "cli/outputs.h"
+#include "compress/compress.h"
 #include "core/error.h"
 #include "core/log.h"
 #include "core/text.h"
@@ -22,8 +23,7 @@ bool takes_floats(const ExportArguments& arguments) {
   if (type == "float_image_tensor") return true;
   throw InputError(
       "--input_type {} is not supported, as the export takes decoded pixels alone. Use "
-      "image_tensor "
-      "or float_image_tensor.",
+      "image_tensor or float_image_tensor.",
       type);
 }
 
@@ -41,9 +41,7 @@ std::optional<TrainingData> read_data(const ExportArguments& arguments, const Mo
     const auto options = data_of(arguments.run, arguments.options, arguments.data);
     if (!options) throw InputError("{} names no data set. Add --data DATA.", arguments.run);
     Source source(*options);
-    if (source.task() != info.task())
-      throw InputError("{} is labelled for {}, not {}. Give --data another.", options->path,
-                       name_of(source.task()), name_of(info.task()));
+    require_task(source.task(), options->path, info.task());
     TrainingData data =
         read_training_data(info.options.has_masks() ? source.with_outlines() : source, *options);
     warn_of_known_images(data.val, info.holdout, arguments.run);
@@ -70,7 +68,7 @@ std::optional<NamedExport> export_start(const fs::path& run, const ModelInfo& in
   CompressOptions compress;
   apply_group(settings, "compress", compress);
   const Setting* source = find_setting(settings, "model.weights");
-  if (source == nullptr || !(compress.quantize || compress.pins_weights())) return std::nullopt;
+  if (source == nullptr || !compresses(compress)) return std::nullopt;
   const TrainedModel start = load_model(source->value);
   if (is_compressed(start) || names_of(start.info.classes) != names_of(info.classes))
     return std::nullopt;
@@ -124,11 +122,8 @@ ExitStatus export_model(const ExportArguments& arguments) {
       compares ? read_data(arguments, model.info) : std::nullopt;
   if (arguments.int8 && data) options.int8_images = calibration_images(data->train);
   const std::string bytes = export_onnx(model, options, runtime.threads);
-  if (compares) {
-    std::vector<NamedExport> exports = float_exports(arguments, model, runtime.threads);
-    exports.push_back({out, bytes});
-    std::cout << compare_exports(exports, data, runtime.threads) << std::flush;
-  }
+  std::vector<NamedExport> exports;
+  if (compares) exports = float_exports(arguments, model, runtime.threads);
   create_folder(fs::absolute(out).parent_path());
   write_atomically(out, bytes);
   if (pipeline && arguments.folder) tfod::save_as_run(*pipeline, *arguments.folder);
@@ -137,6 +132,10 @@ ExitStatus export_model(const ExportArguments& arguments) {
        arguments.int8
            ? std::format("It was calibrated on {}.", count_of(options.int8_images.size(), "image"))
            : "In ONNX Runtime it gives the model's own answers.");
+  if (compares) {
+    exports.push_back({out, bytes});
+    std::cout << compare_exports(exports, data, runtime.threads);
+  }
   return kSuccess;
 }
 

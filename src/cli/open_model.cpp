@@ -55,6 +55,13 @@ std::optional<DataOptions> data_of(const fs::path& run, const OptionArguments& o
   return data;
 }
 
+void require_task(Task of_data, const std::string& path, Task task) {
+  if (of_data != task) {
+    throw InputError("{} is labelled for {}, not {}. Give another data set.", path,
+                     name_of(of_data), name_of(task));
+  }
+}
+
 TrainedModel load_any_model(const fs::path& run, const std::optional<tfod::Project>& project) {
   if (project) return project->load(run);
   std::optional<TrainedModel> published =

@@ -22,7 +22,9 @@ std::vector<PinnedLayer> pinnable_layers(const Parameters& network, const Parame
                       at::full_like(flat(tensor), NAN), flat(tensor).new_zeros({magnitudes})});
   }
   if (layers.empty())
-    throw InputError("train.freeze leaves no weights to prune or cluster. Narrow its patterns.");
+    throw InputError(
+        "Every weight is frozen, so none can be pruned or clustered. Narrow train.freeze or "
+        "train.freeze_pretrained.");
   return layers;
 }
 

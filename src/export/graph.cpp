@@ -20,6 +20,13 @@ Value Graph::constant(const at::Tensor& tensor) {
   return constants.emplace(new_name("constant"), tensor.detach()).first->first;
 }
 
+Value Graph::shared_constant(const at::Tensor& tensor) {
+  const auto same = std::ranges::find_if(constants, [&](const auto& entry) {
+    return entry.second.dtype() == tensor.dtype() && entry.second.equal(tensor);
+  });
+  return same != constants.end() ? same->first : constant(tensor);
+}
+
 Value Graph::add(const std::string& op, const Values& from, const Attributes& attributes) {
   return add_many(1, op, from, attributes)[0];
 }
@@ -38,16 +45,12 @@ std::shared_ptr<Graph> Graph::as_branch(Graph branch) {
   branch.inputs.clear();
   std::map<Value, Value> renamed;
   for (Port& port : branch.outputs) port.name = renamed[port.name] = branch.new_name("output");
-  for (const auto& [name, given] : std::exchange(branch.constants, {})) {
-    const at::Tensor& tensor = given;
+  for (const auto& [name, tensor] : std::exchange(branch.constants, {})) {
     if (tensor.numel() <= kFewValues) {
       branch.constants[name] = tensor;
       continue;
     }
-    const auto same = std::ranges::find_if(constants, [&](const auto& entry) {
-      return entry.second.dtype() == tensor.dtype() && entry.second.equal(tensor);
-    });
-    renamed[name] = same != constants.end() ? same->first : constant(tensor);
+    renamed[name] = shared_constant(tensor);
   }
   for (Node& node : branch.nodes) {
     for (Values* values : {&node.inputs, &node.outputs}) {

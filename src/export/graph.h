@@ -42,6 +42,8 @@ class Graph {
   void output(const Port& port, const Value& value);
 
   Value constant(const at::Tensor& tensor);
+  // An equal constant that the graph has already, or else a new one.
+  Value shared_constant(const at::Tensor& tensor);
   Value integers(const Integers& values) { return constant(at::tensor(values)); }
   Value scalar(const at::Scalar& value, at::ScalarType type = at::kFloat) {
     return constant(at::scalar_tensor(value, type));

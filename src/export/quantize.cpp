@@ -119,10 +119,11 @@ class Rewriter {
     }
     const at::Tensor levels = (weights / steps).round().to(at::kChar);
     const Value weight_step = graph_.constant(steps.flatten().to(at::kFloat));
-    const Value zeros = stored_once(at::zeros({weights.size(0)}, at::kChar));
+    const Value zeros = graph_.shared_constant(at::zeros({weights.size(0)}, at::kChar));
+    // The levels of a pyramid may share their weights.
+    const Value stored_levels = graph_.shared_constant(is_conv ? levels : levels.t());
     node.inputs = {node.inputs[0],
-                   graph_.add("DequantizeLinear",
-                              {stored_once(is_conv ? levels : levels.t()), weight_step, zeros},
+                   graph_.add("DequantizeLinear", {stored_levels, weight_step, zeros},
                               {{"axis", is_conv ? 0 : 1}})};
     if (!bias.defined()) return;
     // A runtime works the product out as it loads the file, which is smaller for it.
@@ -133,20 +134,12 @@ class Rewriter {
 
   const at::Tensor& constant(const Value& name) const { return graph_.constants.at(name); }
 
-  // The levels of a pyramid may share their weights.
-  Value stored_once(const at::Tensor& tensor) {
-    const auto same = std::ranges::find_if(
-        stored_, [&](const Value& name) { return constant(name).equal(tensor); });
-    return same != stored_.end() ? *same : stored_.emplace_back(graph_.constant(tensor));
-  }
-
   Graph& graph_;
   const Ranges& ranges_;
   std::vector<Node> nodes_;
   Readers readers_;
   std::map<Value, RoundedValue> rounded_;
   std::set<const Node*> folded_;
-  Values stored_;
 };
 
 }  // namespace
