@@ -126,8 +126,8 @@ endif()
 
 boxwright_library(report PUBLIC boxwright_engine PRIVATE boxwright_generated absl::strings)
 boxwright_library(tfod PUBLIC boxwright_engine PRIVATE boxwright_generated)
-boxwright_library(cli PUBLIC boxwright_export boxwright_report boxwright_tfod PRIVATE CLI11::CLI11
-                  EXCLUDE cli/main.cpp)
+boxwright_library(cli PUBLIC boxwright_export boxwright_report boxwright_tfod
+                  PRIVATE absl::strings CLI11::CLI11 EXCLUDE cli/main.cpp)
 foreach(folder device comm ops models weights engine compress export report tfod cli)
   target_precompile_headers(boxwright_${folder} REUSE_FROM boxwright_torch)
 endforeach()

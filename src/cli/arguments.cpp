@@ -1,6 +1,8 @@
 #include <CLI/CLI.hpp>
 
 #include "cli/commands.h"
+#include "cli/completion.h"
+#include "cli/examples.h"
 #include "cli/launch.h"
 #include "comm/ranks.h"
 #include "core/error.h"
@@ -268,6 +270,9 @@ Action declare_export(CLI::App& command) {
       ->excludes(fp16);
   command.add_option("--data", given->data, "In place of the run's own, to calibrate and score")
       ->type_name("DATA");
+  add_data_flags(command, given->options);
+  for (const char* flag : {"--format", "--label-map", "--rename", "--drop"})
+    command.get_option(flag)->needs("--data");
   command.add_option("--beside", given->beside, "Another run to compare the export with")
       ->type_name("RUN");
   command.add_flag("--overwrite", given->overwrite, "Replace the file");
@@ -349,6 +354,29 @@ Action declare_bench(CLI::App& command) {
   return [given] { return bench(*given); };
 }
 
+void list_continuations(const CLI::App& app, const std::string& command,
+                        std::vector<Continuation>& all) {
+  Continuation own{command};
+  for (const CLI::Option* option : app.get_options()) {
+    if (option->get_group().empty()) continue;  // Hidden.
+    for (const std::string& name : option->get_lnames()) own.flags.push_back("--" + name);
+  }
+  for (const CLI::App* below : app.get_subcommands({})) {
+    own.subcommands.push_back(below->get_name());
+    list_continuations(*below, (command.empty() ? "" : command + ' ') + below->get_name(), all);
+  }
+  all.push_back(std::move(own));
+}
+
+Action declare_completion(CLI::App& command) {
+  return [program = command.get_parent()] {
+    std::vector<Continuation> all;
+    list_continuations(*program, "", all);
+    std::cout << completion_script(all);
+    return kSuccess;
+  };
+}
+
 }  // namespace
 
 ExitStatus run(const std::vector<std::string>& arguments) {
@@ -357,9 +385,10 @@ ExitStatus run(const std::vector<std::string>& arguments) {
       "boxwright");
   app.set_version_flag("--version", "boxwright " BOXWRIGHT_VERSION);
   app.require_subcommand(0, 1);
+  app.get_formatter()->enable_footer_formatting(false);
   Action chosen;
   const auto add = [&](CLI::App& parent, const char* name, const char* help, const auto& declare) {
-    CLI::App& command = *parent.add_subcommand(name, help);
+    CLI::App& command = *parent.add_subcommand(name, help)->footer(examples_of(name));
     command.callback([&chosen, action = Action(declare(command))] { chosen = action; });
   };
   add(app, "train", "Train a model on a data set", declare_train);
@@ -373,6 +402,8 @@ ExitStatus run(const std::vector<std::string>& arguments) {
   add(app, "config", "Print the options as YAML", declare_config);
   add(app, "models", "List the models", [](CLI::App& /*command*/) { return list_models; });
   add(app, "bench", "Time training steps on generated tensors", declare_bench);
+  add(app, "completion", "Print a script that completes commands in bash and zsh",
+      declare_completion);
   // An unset variable in a script must not pass for a flag that was left out.
   if (std::ranges::any_of(arguments, &std::string::empty))
     throw InputError("One of the arguments is empty. Is a variable in the command unset?");

@@ -7,7 +7,7 @@ import onnxruntime
 import pytest
 from onnx.numpy_helper import to_array
 from safetensors.numpy import load_file
-from support import NARROW, QUICK, boxwright, checkpoints, figures, read_events, refusal
+from support import FAMILIES, NARROW, QUICK, boxwright, checkpoints, figures, read_events, refusal
 
 ALL_THREE = ["compress.sparsity=0.5", "compress.clusters=8", "compress.quantize=true"]
 
@@ -76,7 +76,9 @@ def test_a_model_file_needs_data_for_int8_alone(classifier, colours, shapes, tmp
     assert "detection" in refusal("export", model, "--out", out, "--int8", "--data", shapes)
     assert not out.exists()
     assert [len(row) for row in export(model, out, "--fp16")] == [3, 3]
-    assert len(export(model, out, "--int8", "--data", colours, "--overwrite")[1]) == 5
+    flags = ["--int8", "--data", colours, "--overwrite"]
+    right = export(model, out, *flags)[1][3]
+    assert export(model, out, *flags, "--rename", "red=blue,blue=red")[1][3] < right - 0.3
 
 
 @pytest.mark.parametrize("flags", [[], ["--int8"]], ids=["fp32", "int8"])
@@ -116,6 +118,16 @@ def test_a_fine_tuned_run_is_shown_beside_its_start(classifier, colours, tmp_pat
     assert same_size == size
     assert less < 0.6 * zipped
     assert sparsity_of(weights_in(tmp_path / "model.onnx")) == pytest.approx(0.6, abs=1e-4)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("family", FAMILIES)
+def test_every_family_is_compressed(family, outlined, tmp_path):
+    flags = ["--model", *FAMILIES[family], "--weights", "none", "--steps", 4, "--batch", 2]
+    boxwright("train", outlined, "--out", tmp_path / "run", *flags, "--size", 96, *ALL_THREE)
+    export(tmp_path / "run", tmp_path / "model.onnx", "--int8")
+    assert "QLinearConv" in operators_that_run(tmp_path / "model.onnx", tmp_path)
+    assert sparsity_of(weights_in(tmp_path / "model.onnx")) > 0.4
 
 
 def test_rounding_starts_when_it_is_told_to(colours, tmp_path):
