@@ -45,13 +45,23 @@ std::shared_ptr<Graph> Graph::as_branch(Graph branch) {
   branch.inputs.clear();
   std::map<Value, Value> renamed;
   for (Port& port : branch.outputs) port.name = renamed[port.name] = branch.new_name("output");
+  const bool has_norms = std::ranges::count(branch.nodes, "BatchNormalization", &Node::op) > 0;
+  std::vector<Node> copies;
   for (const auto& [name, tensor] : std::exchange(branch.constants, {})) {
     if (tensor.numel() <= kFewValues) {
       branch.constants[name] = tensor;
       continue;
     }
-    renamed[name] = shared_constant(tensor);
+    const Value shared = shared_constant(tensor);
+    if (!has_norms) {
+      renamed[name] = shared;
+      continue;
+    }
+    // ONNX Runtime 1.24 fails to fold a normalisation whose tensors lie outside the branch. It
+    // makes a copy of these inside as it loads the file.
+    copies.push_back({"Reshape", {shared, branch.integers(tensor.sizes().vec())}, {name}});
   }
+  branch.nodes.insert(branch.nodes.begin(), copies.begin(), copies.end());
   for (Node& node : branch.nodes) {
     for (Values* values : {&node.inputs, &node.outputs}) {
       for (Value& value : *values) {

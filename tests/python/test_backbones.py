@@ -1,5 +1,7 @@
 """With the same weights, the backbones give timm's outputs, losses and gradients."""
 
+import copy
+
 import pytest
 import timm
 import torch
@@ -73,15 +75,17 @@ def run_both(ours, theirs, precision, mode, folder):
     logits = model(pixels)
     loss = torch.nn.functional.cross_entropy(logits, labels, label_smoothing=0.1)
     loss.backward()
-    return result, model, logits, loss
+    return result, model, logits, loss, pixels
 
 
 @pytest.mark.parametrize("mode", ["train", "eval"])
 @pytest.mark.parametrize(("ours", "theirs"), BACKBONES)
 def test_outputs_losses_and_statistics_match_in_fp32(ours, theirs, mode, tmp_path):
-    result, model, logits, loss = run_both(ours, theirs, "fp32", mode, tmp_path)
-    # The two deepest have logits of 5 to 8, which timm's own fp32 gets wrong by 2e-4.
-    tolerance = 2e-4 if ours in ("efficientnet_b7", "efficientnetv2_l") else 1e-4
+    result, model, logits, loss, pixels = run_both(ours, theirs, "fp32", mode, tmp_path)
+    tolerance = 1e-4
+    if ours in ("efficientnet_b7", "efficientnetv2_l"):  # Too deep for timm's own fp32 to meet it.
+        rounded = copy.deepcopy(model).to(torch.float32, memory_format=torch.channels_last)
+        tolerance += (rounded(pixels.float()) - logits).abs().max().item()
     torch.testing.assert_close(result["logits"].double(), logits, rtol=0, atol=tolerance)
     torch.testing.assert_close(result["loss.class"].double(), loss, rtol=0, atol=1e-4)
     for name, statistic in model.named_buffers():
@@ -93,7 +97,7 @@ def test_outputs_losses_and_statistics_match_in_fp32(ours, theirs, mode, tmp_pat
 
 @pytest.mark.parametrize(("ours", "theirs"), BACKBONES)
 def test_gradients_match_in_fp64(ours, theirs, tmp_path):
-    result, model, _, _ = run_both(ours, theirs, "fp64", "train", tmp_path)
+    result, model, *_ = run_both(ours, theirs, "fp64", "train", tmp_path)
     for name, parameter in model.named_parameters():
         error = (result[our_name(name)].flatten() - parameter.grad.flatten()).norm()
         # A bias that the next normalisation cancels has a gradient of rounding alone.

@@ -30,7 +30,8 @@ def weights_in(file):
     for node in graph.node:
         if node.op_type == "DequantizeLinear" and node.input[0] in stored:
             stored[node.output[0]] = stored[node.input[0]]
-    return [stored[node.input[1]] for node in graph.node if node.op_type in ("Conv", "MatMul")]
+    names = [node.input[1] for node in graph.node if node.op_type in ("Conv", "MatMul")]
+    return [stored[name] for name in names if name in stored]
 
 
 def sparsity_of(layers):
@@ -124,10 +125,18 @@ def test_a_fine_tuned_run_is_shown_beside_its_start(classifier, colours, tmp_pat
 @pytest.mark.parametrize("family", FAMILIES)
 def test_every_family_is_compressed(family, outlined, tmp_path):
     flags = ["--model", *FAMILIES[family], "--weights", "none", "--steps", 4, "--batch", 2]
-    boxwright("train", outlined, "--out", tmp_path / "run", *flags, "--size", 96, *ALL_THREE)
+    flags += ["--size", 96, "input.short_side=0"]  # For one graph, whose nodes are easy to read.
+    boxwright("train", outlined, "--out", tmp_path / "run", *flags, *ALL_THREE)
     export(tmp_path / "run", tmp_path / "model.onnx", "--int8")
     assert "QLinearConv" in operators_that_run(tmp_path / "model.onnx", tmp_path)
     assert sparsity_of(weights_in(tmp_path / "model.onnx")) > 0.4
+
+
+def test_a_clustered_model_with_two_canvases_exports(outlined, tmp_path):
+    flags = ["--model", "dense_mobilenetv2", NARROW, "input.short_side=64", "compress.clusters=8"]
+    boxwright("train", outlined, "--out", tmp_path / "run", *QUICK, "input.size=96", *flags)
+    (size, *_), (small, *_) = export(tmp_path / "run", tmp_path / "model.onnx", "--int8")
+    assert small < size < 2 * (tmp_path / "run/model.safetensors").stat().st_size / 1e6
 
 
 def test_rounding_starts_when_it_is_told_to(colours, tmp_path):

@@ -163,12 +163,12 @@ def test_the_manuals_serving_example_runs(detector, exported, shapes, tmp_path):
 
 
 @pytest.mark.slow
-def test_every_preset_exports(shapes, colours, tmp_path):
+def test_every_preset_exports(outlined, colours, tmp_path):
     for line in boxwright("models").stdout.splitlines():
         name = line.split()[0]
         if re.search(r"_[bd][2-7]$|v2_[ml]$|101|152", name):
             continue  # Only more of the same blocks, in files of up to 2 GB.
-        data = colours if name.startswith("classifier") else shapes
+        data = colours if name.startswith("classifier") else outlined
         run = tmp_path / name
         boxwright("train", data, "--out", run, "--model", name, *QUICK, "train.steps=3")
         boxwright("export", run, "--out", run / "model.onnx")
