@@ -158,8 +158,8 @@ class Dense : public Model {
   // [..., 4, bins]. Near bins start as the likelier, so that the first boxes are a few cells wide.
   at::Tensor bin_logits(const at::Tensor& codes) const {
     constexpr double kFallPerBin = 0.4;
-    std::vector<int64_t> shape = codes.sizes().vec();
-    shape.back() = 4;
+    std::vector<int64_t> shape = codes.sizes().slice(0, codes.dim() - 1).vec();
+    shape.push_back(4);
     shape.push_back(options_.bins);
     return codes.reshape(shape) - bin_distances(codes) * kFallPerBin;
   }
