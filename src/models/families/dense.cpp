@@ -198,7 +198,7 @@ class Dense : public Model {
 
 // Up to a stride of 4. Pretrained, they have little to learn, and their large maps cost the most.
 std::string first_layers_of(const BackboneKind& backbone) {
-  const std::string mobile = "backbone.conv_stem.*, backbone.bn1.*, backbone.blocks.0.*";
+  std::string mobile = "backbone.conv_stem.*, backbone.bn1.*, backbone.blocks.0.*";
   if (backbone.name == "mobilenetv3_small") return mobile;  // Its first block has a stride too.
   if (backbone.is_mobile) return mobile + ", backbone.blocks.1.*";
   return matches(backbone.name, "resnet[0-9]*")
