@@ -2,6 +2,7 @@
 # DEVICE=cuda or DEVICE=cpu overrides the choice.
 DEVICE := $(shell nvidia-smi --list-gpus > /dev/null 2>&1 && echo cuda || echo cpu)
 BUILD := build
+PREFIX := $(HOME)/.local
 CPU_ENV := $(CURDIR)/.envs/build
 CUDA_ENV := $(CURDIR)/.envs/cuda
 CHECK_ENV := $(CURDIR)/.envs/check
@@ -28,7 +29,7 @@ override BOXWRIGHT_TEST_DATA := $(abspath $(BOXWRIGHT_TEST_DATA))
 export BOXWRIGHT_TEST_DATA
 endif
 
-.PHONY: all demo test test-programs lint format check-all bench gpu-bundle clean
+.PHONY: all demo install archive test test-programs lint format check-all bench gpu-bundle clean
 .NOTPARALLEL:
 
 all: $(CONFIGURED)
@@ -42,6 +43,17 @@ demo: all
 	$(BOXWRIGHT) predict $(DEMO)/run $(DEMO)/shapes/test --out $(DEMO)/predictions > /dev/null
 	$(BOXWRIGHT) export $(DEMO)/run --out $(DEMO)/model.onnx
 
+install: all
+	$(BUILD_ENV)/bin/cmake --install $(BUILD) --prefix "$(PREFIX)" > /dev/null
+	packaging/add-dependencies $(BUILD_ENV) "$(PREFIX)"
+	@echo "Installed $(PREFIX)/bin/boxwright"
+
+archive:
+	rm -rf $(BUILD)/archive
+	$(MAKE) install PREFIX="$(abspath $(BUILD))/archive/boxwright"
+	tar -C $(BUILD)/archive --owner=0 --group=0 -czf $(BUILD)/boxwright-linux-$$(uname -m).tar.gz boxwright
+	rm -rf $(BUILD)/archive
+
 test-programs: $(CONFIGURED)
 	@$(BUILD_ENV)/bin/ninja -C $(BUILD) -j $$(nproc)
 
@@ -54,7 +66,7 @@ lint: test-programs $(CHECK_ENV)/.ready
 	PATH="$(CHECK_ENV)/bin:$(BUILD_ENV)/bin:$$PATH" python tools/lint.py $(LINT_BASE)
 
 format: $(CHECK_ENV)/.ready
-	find src tests -name '*.cpp' -o -name '*.cu' -o -name '*.h' | xargs $(CHECK_ENV)/bin/clang-format -i
+	find src tests examples -name '*.cpp' -o -name '*.cu' -o -name '*.h' | xargs $(CHECK_ENV)/bin/clang-format -i
 	$(CHECK_ENV)/bin/ruff format --quiet
 
 check-all: $(LITERT_ENV)/.ready

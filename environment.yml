@@ -21,7 +21,7 @@ dependencies:
   - nlohmann_json=3.12
   - pugixml=1.15
   - libcurl=8
-  - libarchive=3.8
+  - libarchive 3.8.* lgpl*
   - openssl=3
   - xxhash=0.8
   - libutf8proc=2

@@ -25,7 +25,7 @@ CUDA_HEADERS = [
 
 
 def cpp_files() -> list[Path]:
-    files = [file for folder in ("src", "tests") for file in (ROOT / folder).rglob("*")]
+    files = [file for folder in ("src", "tests", "examples") for file in (ROOT / folder).rglob("*")]
     return sorted(file for file in files if file.suffix in (".cpp", ".cu", ".h"))
 
 
@@ -66,7 +66,14 @@ def flags_for_clang(command: str) -> list[str]:
 
 def compile_commands() -> dict[Path, str]:
     entries = json.loads((ROOT / "build/compile_commands.json").read_text())
-    return {Path(entry["file"]): entry["command"] for entry in entries}
+    commands = {}
+    for entry in entries:
+        file = Path(entry["file"])
+        batch = (
+            re.findall(r'#include "(.+)"', file.read_text()) if "Unity" in file.parts else [file]
+        )
+        commands |= {Path(source): entry["command"] for source in batch}
+    return commands
 
 
 def compile_for_gpu(kernels: list[Path]) -> bool:
@@ -88,6 +95,8 @@ def tidy(sources: list[Path]) -> bool:
     def check(source: Path) -> bool:
         # A source that this build leaves out takes the flags of the nearest one.
         built = max(commands, key=lambda file: len(os.path.commonpath([file, source])))
+        if source.is_relative_to(ROOT / "examples"):
+            built = ROOT / "tests/network_probe.cpp"
         flags = [*flags_for_clang(commands[built]), *CUDA_HEADERS, "-x", "c++"]
         flags.append("-Wno-c2y-extensions")  # LibTorch's macros use __COUNTER__.
         command = ["clang-tidy", "--quiet", str(source), "--", *flags]

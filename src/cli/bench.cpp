@@ -1,18 +1,19 @@
 #include <iostream>
 
 #include "cli/commands.h"
+#include "cli/config_files.h"
 #include "compress/compress.h"
 #include "core/log.h"
 #include "data/splits.h"
 #include "engine/benchmark.h"
-#include "report/json.h"
-#include "report/tables.h"
+#include "printing/json.h"
+#include "printing/tables.h"
 
 namespace boxwright::cli {
 
 ExitStatus bench(const BenchArguments& arguments) {
   comm::join();
-  const Settings settings = arguments.options.settings();
+  const Settings settings = all_settings(arguments.options);
   DataOptions data;
   apply_group(settings, "data", data);
   const auto source = data.path.empty() ? std::nullopt : std::optional(Source(data));
@@ -34,8 +35,8 @@ ExitStatus bench(const BenchArguments& arguments) {
                           {"precision", runtime.precision_name},
                           {"threads", runtime.threads}});
   } else {
-    std::cout << std::format("{:.1f} images/s, {:.0f} MB at the peak\n", result.images_per_second,
-                             result.peak_rss_mb);
+    std::cout << formatted("{:.1f} images/s, {:.0f} MB at the peak\n", result.images_per_second,
+                           result.peak_rss_mb);
   }
   if (arguments.profile) std::cout << '\n' << format_profile(result.laps, result.steps);
   return kSuccess;

@@ -1,10 +1,11 @@
 #include <iostream>
 
 #include "cli/commands.h"
-#include "cli/outputs.h"
+#include "cli/config_files.h"
 #include "core/error.h"
 #include "core/log.h"
 #include "engine/options.h"
+#include "front/outputs.h"
 #include "tfod/project.h"
 
 namespace boxwright::cli {
@@ -16,18 +17,17 @@ std::string reference_table(RunOptions& options) {
   std::string text = "| Option | Value | Takes | Meaning |\n|---|---|---|---|\n";
   for (const Field& field : schema.fields()) {
     const std::string condition = field.condition();
-    text +=
-        std::format("| `{}` | {} | {} | {}{}{} |\n", field.key(), field.value(), field.allowed(),
-                    field.help(), condition.empty() ? "" : ". Only if " + condition,
-                    field.affects_results() ? "" : " (execution only)");
+    text += formatted("| `{}` | {} | {} | {}{}{} |\n", field.key(), field.value(), field.allowed(),
+                      field.help(), condition.empty() ? "" : ". Only if " + condition,
+                      field.affects_results() ? "" : " (execution only)");
   }
   return text;
 }
 
 void write_pipeline(const ConfigArguments& arguments, const fs::path& file) {
-  if (!arguments.options.has_pipeline())
+  if (!has_pipeline(arguments.options))
     throw InputError("--out writes a pipeline.config. Give one as --config, or redirect the YAML.");
-  const tfod::Project project = arguments.options.project();
+  const tfod::Project project = project_of(arguments.options);
   project.require_fit_to_write();
   refuse_existing(file, arguments.overwrite);
   write_atomically(file, project.text());
@@ -41,7 +41,7 @@ ExitStatus print_config(const ConfigArguments& arguments) {
     write_pipeline(arguments, *arguments.out);
     return kSuccess;
   }
-  RunOptions options(arguments.options.settings(), Task::detection);
+  RunOptions options(all_settings(arguments.options), Task::detection);
   std::cout << (arguments.as_reference ? reference_table(options) : to_yaml(settings_of(options)));
   return kSuccess;
 }

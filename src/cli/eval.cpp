@@ -1,22 +1,19 @@
 #include <iostream>
-
 #include <set>
+
 #include "cli/commands.h"
 #include "cli/open_model.h"
 #include "core/error.h"
 #include "core/log.h"
 #include "data/classes.h"
-#include "data/formats/coco_results.h"
-#include "data/image_file.h"
-#include "data/outline.h"
 #include "engine/evaluate.h"
 #include "engine/run_folder.h"
 #include "engine/starting_model.h"
 #include "engine/watch.h"
-#include "metrics/coco.h"
+#include "front/scoring.h"
 #include "metrics/voc.h"
-#include "report/json.h"
-#include "report/tables.h"
+#include "printing/json.h"
+#include "printing/tables.h"
 
 namespace boxwright::cli {
 namespace {
@@ -26,46 +23,6 @@ DataOptions data_options(const EvalArguments& arguments, const std::optional<std
       data_of(arguments.paths.empty() ? "" : arguments.paths[0], arguments.options, path);
   if (!options) throw InputError("Name a data set too: boxwright eval MODEL DATA");
   return *options;
-}
-
-// Scripts find masks' figures under the same key, whatever the flags.
-Evaluation masks_alone(const Scores& scores, const EvalArguments& arguments) {
-  return {scores, arguments.json ? std::optional(scores) : std::nullopt};
-}
-
-void require_masks(const Images& images, const std::string& path) {
-  if (!has_outlines(images))
-    throw InputError("{} has no polygons or masks. Use --iou-type bbox.", path);
-  for (const Image& image : images) {
-    const auto has_other_size = [&](const Object& object) {
-      return object.outline && std::ranges::any_of(object.outline->patches, [&](const Patch& one) {
-               return one.is_whole && one.mask.size != image.size;
-             });
-    };
-    const double pixels = box_of(image.size).area();
-    if (pixels == 0 || pixels > kMostPixels || std::ranges::any_of(image.objects, has_other_size)) {
-      throw InputError(
-          "{}: {} is said to be {} x {}, which does not suit its masks. Correct its width and "
-          "height.",
-          path, image.file, image.size.width, image.size.height);
-    }
-  }
-}
-
-Evaluation score_results_file(const EvalArguments& arguments) {
-  const DataOptions options = data_options(arguments, arguments.truth);
-  Source source(options, Source::Use::labels_only);
-  require_task(source.task(), options.path, Task::detection);
-  const bool of_masks = arguments.iou_type == "segm";
-  Dataset dataset = (of_masks ? source.with_outlines() : source).read();
-  const Images images = take_evaluation_images(dataset, arguments.split);
-  if (of_masks) require_masks(images, options.path);
-  const auto predictions =
-      read_coco_results(arguments.detections, images, dataset.classes, of_masks);
-  if (of_masks) return masks_alone(evaluate_masks(images, predictions, dataset.classes), arguments);
-  Evaluation evaluation = evaluate_boxes(images, predictions, dataset.classes);
-  if (arguments.voc) add_voc_figures(images, predictions, evaluation);
-  return evaluation;
 }
 
 // Scores models on one set of images, which the first of them decides.
@@ -127,10 +84,6 @@ class Examiner {
   std::set<std::string> checked_;
 };
 
-void print(const Evaluation& evaluation, bool as_json) {
-  std::cout << (as_json ? to_line(to_json(evaluation)) : format_evaluation(evaluation));
-}
-
 void print_labelled(Json label, const Evaluation& evaluation) {
   label.update(to_json(evaluation));
   std::cout << to_line(label);
@@ -143,7 +96,7 @@ void watch(const EvalArguments& arguments, Examiner& examiner, const Runtime& ru
     if (arguments.json) {
       print_labelled({{"step", step}}, evaluation);
     } else {
-      std::cout << std::format("step {}  {}\n", step, format_headline(evaluation));
+      std::cout << formatted("step {}  {}\n", step, format_headline(evaluation));
     }
     std::cout.flush();
   };
@@ -193,17 +146,9 @@ ExitStatus eval(const EvalArguments& given) {
   std::ranges::copy_if(given.paths, std::back_inserter(arguments.options.overrides), is_override);
   std::erase_if(arguments.paths, is_override);
   comm::join();
-  if (!comm::is_alone() && (arguments.watch || arguments.truth))
-    throw InputError("--watch and --truth are for one process. Start it without mpirun.");
-  const Runtime runtime = arguments.truth ? start_cpu_runtime(arguments.options.flags)
-                                          : start_runtime(arguments.options.flags);
-  if (arguments.iou_type == "segm" && arguments.voc)
-    throw InputError("--voc scores boxes, and --iou-type segm masks. Leave one out.");
-  if (arguments.truth) {
-    print(score_results_file(arguments), arguments.json);
-  } else {
-    score_models(arguments, runtime);
-  }
+  if (!comm::is_alone() && arguments.watch)
+    throw InputError("--watch is for one process. Start it without mpirun.");
+  score_models(arguments, start_runtime(arguments.options.flags));
   return kSuccess;
 }
 

@@ -5,7 +5,6 @@
 #include "cli/commands.h"
 #include "cli/export_costs.h"
 #include "cli/open_model.h"
-#include "cli/outputs.h"
 #include "compress/compress.h"
 #include "core/error.h"
 #include "core/log.h"
@@ -13,6 +12,8 @@
 #include "data/classes.h"
 #include "engine/options.h"
 #include "engine/run_folder.h"
+#include "front/outputs.h"
+#include "front/scoring.h"
 
 namespace boxwright::cli {
 namespace {
@@ -130,7 +131,7 @@ ExitStatus export_model(const ExportArguments& arguments) {
   if (pipeline && !arguments.folder) write_atomically(beside, *pipeline);
   note("Wrote {} ({:.1f} MB). {}", out, static_cast<double>(bytes.size()) / 1e6,
        arguments.int8
-           ? std::format("It was calibrated on {}.", count_of(options.int8_images.size(), "image"))
+           ? formatted("It was calibrated on {}.", count_of(options.int8_images.size(), "image"))
            : "In ONNX Runtime it gives the model's own answers.");
   if (compares) {
     exports.push_back({out, bytes});

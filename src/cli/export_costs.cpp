@@ -10,13 +10,13 @@
 #include "data/unpack.h"
 #include "engine/evaluate.h"
 #include "export/export.h"
-#include "report/tables.h"
+#include "printing/tables.h"
 
 namespace boxwright::cli {
 namespace {
 
 std::string megabytes(std::optional<size_t> bytes) {
-  return bytes ? std::format("{:.2f}", static_cast<double>(*bytes) / 1e6) : "n/a";
+  return bytes ? formatted("{:.2f}", static_cast<double>(*bytes) / 1e6) : "n/a";
 }
 
 // The median, on one image of the model's own size.
@@ -60,12 +60,11 @@ std::string compare_exports(std::span<const NamedExport> exports,
     note("Scoring {} of the {} for validation.", images.size(),
          count_of(data->val.size(), "image"));
   }
-  std::vector<Row> rows{
-      {"", "MB", "gzip MB", std::format("ms on {}", count_of(threads, "thread"))}};
+  std::vector<Row> rows{{"", "MB", "gzip MB", formatted("ms on {}", count_of(threads, "thread"))}};
   for (const auto& [name, bytes] : exports) {
     const double latency = milliseconds_of(*open_onnx(bytes, name, threads), images);
     rows.push_back({name, megabytes(bytes.size()), megabytes(gzipped_size(bytes)),
-                    std::format("{:.2f}", latency)});
+                    formatted("{:.2f}", latency)});
     if (!data) continue;
     const std::unique_ptr<Predictor> predictor = open_onnx(bytes, name, 1);
     Images matched = images;

@@ -8,10 +8,11 @@
 #include <csignal>
 #include <thread>
 
-#include "comm/transport.h"
+#include "core/companions.h"
 #include "core/error.h"
 #include "core/stop_signal.h"
 #include "core/text.h"
+#include "device/gpu.h"
 
 namespace boxwright::cli {
 namespace {
@@ -33,10 +34,17 @@ pid_t spawn(std::vector<std::string> words) {
 
 }  // namespace
 
+void require_gpus(int count) {
+  if (count > gpu::count()) {
+    throw InputError(
+        "--gpus is {}. {}", count,
+        gpu::count() == 0 ? gpu::why_none() : formatted("This machine has only {}.", gpu::count()));
+  }
+}
+
 ExitStatus launch_ranks(int ranks, std::span<const std::string> arguments) {
-  const std::string mpirun = comm::mpi::launcher();
-  if (::access(mpirun.c_str(), X_OK) != 0)
-    throw Failure("{} is missing. Start the ranks with your own mpirun.", mpirun);
+  const std::optional<fs::path> mpirun = find_companion("mpirun");
+  if (!mpirun) throw Failure("This installation has no mpirun. Start the ranks with your own.");
   if (std::ranges::count(arguments, ":") > 0)
     throw InputError("mpirun would take the argument ':' for its own. Write it as ./: instead.");
   // They talk through memory alone, and divide the cores themselves. In a container, root is the
@@ -44,7 +52,7 @@ ExitStatus launch_ranks(int ranks, std::span<const std::string> arguments) {
   constexpr std::string_view kFlags =
       "--mca pml ob1 --mca btl self,sm --bind-to none --oversubscribe --allow-run-as-root "
       "--stdin none";
-  std::vector<std::string> words{mpirun, "-np", std::to_string(ranks)};
+  std::vector<std::string> words{*mpirun, "-np", std::to_string(ranks)};
   for (const std::string_view flag : split(kFlags, " ")) words.emplace_back(flag);
   words.push_back(fs::read_symlink("/proc/self/exe"));
   words.insert(words.end(), arguments.begin(), arguments.end());

@@ -3,9 +3,17 @@
 #include "cli/commands.h"
 #include "core/log.h"
 #include "models/presets.h"
-#include "report/tables.h"
+#include "printing/tables.h"
 
 namespace boxwright::cli {
+
+std::vector<std::string> model_names() {
+  std::vector<std::string> names;
+  for (const Preset& preset : all_presets()) {
+    if (preset.is_listed) names.push_back(preset.name);
+  }
+  return names;
+}
 
 ExitStatus list_models() {
   std::vector<Row> rows;

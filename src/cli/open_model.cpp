@@ -1,5 +1,6 @@
 #include "cli/open_model.h"
 
+#include "cli/config_files.h"
 #include "core/error.h"
 #include "engine/checkpoints.h"
 #include "engine/run_folder.h"
@@ -14,7 +15,7 @@ bool names_a_model(const fs::path& path) {
   return is_onnx(path) || extension_of(path) == ".safetensors" ||
          fs::exists(path / kModelFileName) || !list_checkpoints(path).empty() ||
          tensorflow_checkpoint_at(path) ||
-         (!fs::exists(path) && std::ranges::count(all_presets(), path.string(), &Preset::name) > 0);
+         (!fs::exists(path) && find_preset(path.string()) != nullptr);
 }
 
 std::optional<tfod::Project> project_for(const fs::path& run, OptionArguments options) {
@@ -30,10 +31,10 @@ std::optional<tfod::Project> project_for(const fs::path& run, OptionArguments op
   }
   if (!options.config && options.overrides.empty() && options.config_override.empty())
     return std::nullopt;
-  if (!options.has_pipeline())
+  if (!has_pipeline(options))
     throw InputError(
         "Here, --config and overrides are for a pipeline.config. Give one, or leave them out.");
-  tfod::Project project = options.project();
+  tfod::Project project = project_of(options);
   project.resolve_paths();
   return project;
 }
@@ -53,13 +54,6 @@ std::optional<DataOptions> data_of(const fs::path& run, const OptionArguments& o
   }
   apply_group(options.flags, "data", data);
   return data;
-}
-
-void require_task(Task of_data, const std::string& path, Task task) {
-  if (of_data != task) {
-    throw InputError("{} is labelled for {}, not {}. Give another data set.", path,
-                     name_of(of_data), name_of(task));
-  }
 }
 
 TrainedModel load_any_model(const fs::path& run, const std::optional<tfod::Project>& project) {

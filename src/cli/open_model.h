@@ -18,9 +18,6 @@ std::optional<tfod::Project> project_for(const fs::path& run, OptionArguments op
 std::optional<DataOptions> data_of(const fs::path& run, const OptionArguments& options,
                                    const std::optional<std::string>& given);
 
-// Throws unless the data set at that path is labelled for the task.
-void require_task(Task of_data, const std::string& path, Task task);
-
 // Takes a run folder, a model file, a TensorFlow checkpoint or a pretrained preset's name.
 TrainedModel load_any_model(const fs::path& run, const std::optional<tfod::Project>& project);
 

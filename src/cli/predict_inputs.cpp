@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <set>
 
-#include "cli/outputs.h"
 #include "core/error.h"
 #include "core/log.h"
 #include "core/text.h"
 #include "data/file_tree.h"
+#include "front/outputs.h"
 
 namespace boxwright::cli {
 namespace {

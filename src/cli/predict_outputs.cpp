@@ -1,6 +1,5 @@
 #include "cli/predict_outputs.h"
 
-#include "cli/outputs.h"
 #include "core/error.h"
 #include "core/log.h"
 #include "core/text.h"
@@ -9,6 +8,7 @@
 #include "data/writers/coco_results.h"
 #include "data/writers/images.h"
 #include "data/writers/writer.h"
+#include "front/outputs.h"
 
 namespace boxwright::cli {
 namespace {
@@ -39,7 +39,7 @@ class Drawings : public Output {
 
   void with_pixels(Subject& subject, const Findings& findings) const override {
     fs::path file = targets_[subject.index];
-    if (subject.frame) file /= std::format("{:06}.jpg", *subject.frame);
+    if (subject.frame) file /= formatted("{:06}.jpg", *subject.frame);
     findings.draw_on(subject.pixels);
     create_folder(file.parent_path());
     write_image(file, subject.pixels);
@@ -72,7 +72,7 @@ class LabelledCopies : public Output {
 
   void with_pixels(Subject& subject, const Findings& /*findings*/) const override {
     const ImageCopy copy = subject.frame ? ImageCopy{encode_image(".jpg", subject.pixels),
-                                                     std::format(".frame{:06}.jpg", *subject.frame)}
+                                                     formatted(".frame{:06}.jpg", *subject.frame)}
                                          : portable_copy(subject.file);
     subject.copy = folder_ / writer_.folder_for(kAll) / (stems_[subject.index] + copy.extension);
     create_folder(subject.copy.parent_path());

@@ -48,8 +48,8 @@ Words from_hyperparameters() {
           "The hyperparameter {} cannot be honoured: the service chooses the folders. Remove it.",
           key);
     if (name == "label_map") name = "label-map";
-    words.push_back(std::format("{}{}={}", name.find('.') == std::string::npos ? "--" : "", name,
-                                text_of(value)));
+    words.push_back(formatted("{}{}={}", name.find('.') == std::string::npos ? "--" : "", name,
+                              text_of(value)));
   }
   return words;
 }
@@ -124,7 +124,7 @@ Words command_of_job() {
     std::erase_if(words, [](const std::string& word) {
       return word == "--device=cuda" || word == "--device=auto";
     });
-    words.push_back(std::format("--gpus={}", gpu::count()));
+    words.push_back(formatted("--gpus={}", gpu::count()));
   }
   words.insert(words.begin(), {"train", "--out=" + (root() / "checkpoints").string()});
   return words;
@@ -145,10 +145,7 @@ void deliver_results() {
 
 }  // namespace
 
-bool is_sagemaker_job(std::span<const std::string> arguments) {
-  return arguments.size() == 1 && arguments[0] == "train" &&
-         fs::is_directory(root() / "input/config");
-}
+bool is_sagemaker_job() { return fs::is_directory(root() / "input/config"); }
 
 ExitStatus run_sagemaker_job() {
   const fs::path failure = root() / "output/failure";

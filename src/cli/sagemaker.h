@@ -2,13 +2,11 @@
 
 // Amazon SageMaker's contract for a training container. docs/scale.md has the details.
 
-#include <span>
-
 #include "cli/commands.h"
 
 namespace boxwright::cli {
 
-bool is_sagemaker_job(std::span<const std::string> arguments);
+bool is_sagemaker_job();
 
 // Makes an ordinary `train` command of the job's files, and leaves its results for the service.
 ExitStatus run_sagemaker_job();

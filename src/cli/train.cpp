@@ -1,7 +1,6 @@
 #include <iostream>
 
 #include "cli/commands.h"
-#include "cli/outputs.h"
 #include "cli/train_start.h"
 #include "comm/values.h"
 #include "compress/compress.h"
@@ -15,8 +14,9 @@
 #include "engine/starting_model.h"
 #include "engine/time_budget.h"
 #include "engine/trainer.h"
+#include "front/outputs.h"
+#include "printing/tables.h"
 #include "report/listeners.h"
-#include "report/tables.h"
 #include "weights/hub.h"
 #include "weights/load.h"
 

@@ -1,5 +1,6 @@
 #include "cli/train_start.h"
 
+#include "cli/config_files.h"
 #include "comm/values.h"
 #include "core/error.h"
 #include "core/log.h"
@@ -17,14 +18,14 @@ OptionArguments options_for(const TrainArguments& arguments) {
   OptionArguments options = arguments.options;
   options.take_data_paths();
   const fs::path own = fs::path(arguments.out) / kConfigFileName;
-  if (!options.config && find_setting(options.settings(), "data.path") == nullptr &&
+  if (!options.config && find_setting(all_settings(options), "data.path") == nullptr &&
       fs::exists(own))
     options.config = own;
   return options;
 }
 
 void read_project(const OptionArguments& options, const fs::path& run, Start& start) {
-  tfod::Project& project = start.project.emplace(options.project());
+  tfod::Project& project = start.project.emplace(project_of(options));
   // As in the API, the folder's own checkpoint counts over the one that the config names.
   if (const auto checkpoint = find_tensorflow_checkpoint(run);
       checkpoint && !project.has_typed_start()) {
@@ -59,10 +60,10 @@ Start look_for_start(const TrainArguments& arguments) {
   const fs::path run = arguments.out;
   Start start{.resumes = !arguments.overwrite && !list_checkpoints(run).empty()};
   const OptionArguments given = options_for(arguments);
-  if (given.has_pipeline()) {
+  if (has_pipeline(given)) {
     read_project(given, run, start);
   } else {
-    start.settings = given.settings();
+    start.settings = all_settings(given);
   }
   try {
     start.model = find_starting_model(start.settings);

@@ -64,8 +64,6 @@ void abort(int status) {
   std::_Exit(status);
 }
 
-std::string launcher() { return BOXWRIGHT_MPIRUN; }
-
 Poll start_sum(const at::Tensor& values) {
   const auto transfer = new_transfer(values);
   MPI_Iallreduce(MPI_IN_PLACE, values.data_ptr(), as_count(values.numel()), type_of(values),

@@ -13,7 +13,6 @@ namespace {
 World start() { refuse(); }
 void finish() { refuse(); }
 void abort(int /*status*/) { refuse(); }
-std::string launcher() { refuse(); }
 Poll start_sum(const at::Tensor& /*values*/) { refuse(); }
 Poll start_gather(const at::Tensor& /*bytes*/, std::span<const int64_t> /*lengths*/) { refuse(); }
 Poll start_roll_call() { refuse(); }

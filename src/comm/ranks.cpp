@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "comm/transport.h"
+#include "core/companions.h"
 #include "core/environment.h"
 #include "core/error.h"
 #include "core/log.h"
@@ -50,14 +51,6 @@ bool is_done_within(double seconds, const Poll& is_done) {
 
 const Place& place() { return own_place; }
 
-int ranks_launched() {
-  // An sbatch script sees SLURM_NTASKS even without srun, so only a step's own count will do.
-  for (const char* name : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}) {
-    if (const auto count = parse_integer(variable(name))) return static_cast<int>(*count);
-  }
-  return 1;
-}
-
 void join() {
   if (has_joined || ranks_launched() <= 1) return;
   const mpi::World world = mpi::start();
@@ -66,7 +59,7 @@ void join() {
   if (world.ranks != ranks_launched()) {
     throw InputError(
         "{} processes were started, but MPI joins {}. Use `srun --mpi=pmix`, or this mpirun: {}",
-        ranks_launched(), world.ranks, mpi::launcher());
+        ranks_launched(), world.ranks, program_named("mpirun"));
   }
   if (!is_first()) mute_notes();
   const std::vector<std::string> hosts = gather(host_name());
@@ -87,8 +80,8 @@ void fail(std::string_view message, int status, const std::function<void(std::st
     return;
   }
   show(is_first() ? std::string(message)
-                  : std::format("Rank {} of {}, on {}: {}", own_place.rank, own_place.ranks,
-                                host_name(), message));
+                  : formatted("Rank {} of {}, on {}: {}", own_place.rank, own_place.ranks,
+                              host_name(), message));
   mpi::abort(status);
 }
 

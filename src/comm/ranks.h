@@ -21,9 +21,8 @@ const Place& place();
 inline bool is_first() { return place().rank == 0; }
 inline bool is_alone() { return place().ranks == 1; }
 
-// How many processes mpirun or srun started, this one included.
-int ranks_launched();
-// Meets them. From here on, only the first rank's notes are shown.
+// Meets the others that mpirun or srun started. From here on, only the first rank's notes are
+// shown.
 void join();
 void leave();
 

@@ -23,8 +23,6 @@ struct World {
 World start();
 void finish();
 [[noreturn]] void abort(int status);
-// The mpirun that belongs to the library.
-std::string launcher();
 
 // Tensors are contiguous, and on the CPU.
 Poll start_sum(const at::Tensor& values);

@@ -1,11 +1,12 @@
 #include "config/clause.h"
 
+#include "core/format.h"
 #include "core/text.h"
 
 namespace boxwright {
 
 Settings clause_settings(std::string_view text, std::string_view option) {
-  const std::string origin = std::format("{}, in '{}'", option, trim(text));
+  const std::string origin = formatted("{}, in '{}'", option, trim(text));
   Settings settings{{"name", "", origin}};
   for (const std::string_view word : split(text, " ")) {
     if (settings[0].value.empty()) {

@@ -25,7 +25,7 @@ Field& Field::between(double low, double high) {
 
 Field& Field::multiple_of(int step) {
   step_ = step;
-  kind_ = std::format("a multiple of {}", step);
+  kind_ = formatted("a multiple of {}", step);
   return *this;
 }
 
@@ -45,8 +45,8 @@ Field& Field::unless_zero(const Field& other) { return only_with(other, {}); }
 std::string Field::condition() const {
   if (governor_ == nullptr) return "";
   if (governing_values_.empty()) return governor_->key_ + " is not 0";
-  return std::format("{} is {}{}", governor_->key_, governing_values_.size() > 1 ? "one of " : "",
-                     join(governing_values_));
+  return formatted("{} is {}{}", governor_->key_, governing_values_.size() > 1 ? "one of " : "",
+                   join(governing_values_));
 }
 
 bool Field::applies() const {
@@ -59,9 +59,9 @@ bool Field::applies() const {
 std::string Field::allowed() const {
   std::string text = kind_;
   if (std::isfinite(high_)) {
-    text += std::format(" between {} and {}", low_, high_);
+    text += formatted(" between {} and {}", low_, high_);
   } else if (std::isfinite(low_)) {
-    text += std::format(" of at least {}", low_);
+    text += formatted(" of at least {}", low_);
   }
   return has_auto_ ? text + ", or auto" : text;
 }
@@ -85,7 +85,7 @@ Field& Schema::add_number(const std::string& name, Variable& variable, const std
   field.has_auto_ = !std::is_same_v<Number, Variable>;
   field.get_ = [&variable]() -> std::string {
     const std::optional<Number> value = variable;
-    return value ? std::format("{}", *value) : "auto";
+    return value ? formatted("{}", *value) : "auto";
   };
   field.set_ = [&variable, &field](const std::string& text) {
     if (field.has_auto_ && lowercase(trim(text)) == "auto") {
@@ -131,7 +131,7 @@ Field& Schema::field(const std::string& name, std::string& value, const std::str
 
 Field& Schema::field(const std::string& name, bool& value, const std::string& help) {
   Field& field = add(name, "true or false", help);
-  field.get_ = [&value] { return std::format("{}", value); };
+  field.get_ = [&value] { return formatted("{}", value); };
   field.set_ = [&value](const std::string& text) {
     const std::string word = lowercase(trim(text));
     value = word == "true" || word == "yes" || word == "on" || word == "1";
@@ -164,7 +164,7 @@ Field& Schema::field(const std::string& name, std::vector<double>& values,
   const auto parse = [&field](std::string_view text, double& item) {
     return field.accepts(item = parse_number(text).value_or(NAN));
   };
-  return add_list(field, values, parse, [](double item) { return std::format("{}", item); });
+  return add_list(field, values, parse, [](double item) { return formatted("{}", item); });
 }
 
 Field& Schema::field(const std::string& name, std::vector<std::string>& values,
@@ -185,7 +185,7 @@ Field& Schema::field(const std::string& name, std::vector<PatternValue>& values,
     return field.accepts(item.value);
   };
   return add_list(field, values, parse, [](const PatternValue& item) {
-    return std::format("{}={}", item.pattern, item.value);
+    return formatted("{}={}", item.pattern, item.value);
   });
 }
 
@@ -218,14 +218,14 @@ std::string Schema::explain_unknown(const Setting& setting) const {
   for (const Field& field : fields_) {
     if (field.key_.starts_with(setting.key + '.')) {
       if (setting.value.empty()) return "";  // A heading whose options are all commented out.
-      return std::format("{} is a group of options. Set one of them, such as {}.", setting.key,
-                         field.key_);
+      return formatted("{} is a group of options. Set one of them, such as {}.", setting.key,
+                       field.key_);
     }
     keys.push_back(field.key_);
     if (last_part(field.key_) == last_part(setting.key)) same_name.push_back(field.key_);
   }
-  return std::format("{} is not an option. Did you mean {}?", setting.key,
-                     nearest_name(setting.key, same_name.empty() ? keys : same_name));
+  return formatted("{} is not an option. Did you mean {}?", setting.key,
+                   nearest_name(setting.key, same_name.empty() ? keys : same_name));
 }
 
 void Schema::apply(const Settings& settings) {
@@ -240,15 +240,15 @@ void Schema::apply(const Settings& settings) {
       problem = explain_unknown(setting);
     } else if (!field->set_(setting.value)) {
       problem =
-          std::format("{} is '{}', but must be {}.", setting.key, setting.value, field->allowed());
+          formatted("{} is '{}', but must be {}.", setting.key, setting.value, field->allowed());
     }
-    if (!problem.empty()) problems += std::format("{}: {}\n", setting.origin, problem);
+    if (!problem.empty()) problems += formatted("{}: {}\n", setting.origin, problem);
   }
   for (size_t i = 0; const Field& field : fields_) {
     if (field.value() == defaults[i++] || field.applies()) continue;
     problems +=
-        std::format("{}: {} has an effect only if {}. Remove it, or change that.\n",
-                    find_setting(settings, field.key_)->origin, field.key_, field.condition());
+        formatted("{}: {} has an effect only if {}. Remove it, or change that.\n",
+                  find_setting(settings, field.key_)->origin, field.key_, field.condition());
   }
   if (!problems.empty()) throw InputError("{}", trim(problems));
 }

@@ -144,4 +144,10 @@ Settings settings_of(Options options) {
   return schema.current();
 }
 
+// Gives an option that is `auto` this value, and returns what it then has.
+template <class Number>
+Number settle(std::optional<Number>& option, std::type_identity_t<Number> otherwise) {
+  return *(option = option.value_or(otherwise));
+}
+
 }  // namespace boxwright

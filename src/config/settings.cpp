@@ -27,7 +27,7 @@ std::string text_of(const YAML::Node& value, const std::string& origin) {
 void flatten(const YAML::Node& map, const std::string& prefix, const std::string& source,
              int& keys_seen, Settings& settings) {
   for (const auto& entry : map) {
-    const std::string origin = std::format("{}:{}", source, entry.first.Mark().line + 1);
+    const std::string origin = formatted("{}:{}", source, entry.first.Mark().line + 1);
     const std::string key = prefix + entry.first.Scalar();
     if (++keys_seen > kMaxKeys) {
       throw InputError("{}: over the limit of {} keys. Is it a config file?", origin, kMaxKeys);

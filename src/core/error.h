@@ -1,8 +1,8 @@
 #pragma once
 
-#include <format>
 #include <stdexcept>
-#include <utility>
+
+#include "core/format.h"
 
 namespace boxwright {
 
@@ -10,16 +10,16 @@ namespace boxwright {
 class InputError : public std::runtime_error {
  public:
   template <class... Args>
-  explicit InputError(std::format_string<Args...> format, Args&&... args)
-      : std::runtime_error(std::format(format, std::forward<Args>(args)...)) {}
+  explicit InputError(std::format_string<const Args&...> pattern, const Args&... arguments)
+      : std::runtime_error(formatted(pattern, arguments...)) {}
 };
 
 // A failure of the machine or the network, with a message that is fit to show.
 class Failure : public std::runtime_error {
  public:
   template <class... Args>
-  explicit Failure(std::format_string<Args...> format, Args&&... args)
-      : std::runtime_error(std::format(format, std::forward<Args>(args)...)) {}
+  explicit Failure(std::format_string<const Args&...> pattern, const Args&... arguments)
+      : std::runtime_error(formatted(pattern, arguments...)) {}
 };
 
 }  // namespace boxwright

@@ -67,7 +67,7 @@ bool sync_to_disk(const fs::path& path) {
 Draft::Draft(const fs::path& file)
     : file_(file),
       draft_(fs::absolute(file).replace_filename(
-          std::format(".{}.{}.tmp", file.filename(), ::getpid()))),
+          formatted(".{}.{}.tmp", file.filename(), ::getpid()))),
       stream_(draft_, std::ios::binary) {
   if (!stream_) fail_to_write(file_);
 }
@@ -79,7 +79,7 @@ Draft::~Draft() {
 
 void Draft::remove_abandoned(const fs::path& file) {
   std::error_code ignored;
-  const std::string pattern = std::format(".{}.[0-9]*.tmp", file.filename());
+  const std::string pattern = formatted(".{}.[0-9]*.tmp", file.filename());
   for (const auto& entry : fs::directory_iterator(file.parent_path(), ignored)) {
     if (matches(entry.path().filename(), pattern)) fs::remove(entry, ignored);
   }

@@ -1,12 +1,13 @@
 #pragma once
 
 #include <filesystem>
-#include <format>
 #include <fstream>
 #include <limits>
 #include <span>
 #include <string>
 #include <string_view>
+
+#include "core/format.h"
 
 namespace boxwright {
 
@@ -59,12 +60,3 @@ bool is_within(const fs::path& path, const fs::path& folder);
 std::string extension_of(const fs::path& file);
 
 }  // namespace boxwright
-
-#ifndef __cpp_lib_format_path
-template <>  // NOLINTNEXTLINE(bugprone-std-namespace-modification): standard only from C++26.
-struct std::formatter<std::filesystem::path> : std::formatter<std::string> {
-  auto format(const std::filesystem::path& path, std::format_context& context) const {
-    return std::formatter<std::string>::format(path.string(), context);
-  }
-};
-#endif

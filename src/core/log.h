@@ -1,8 +1,8 @@
 #pragma once
 
-#include <format>
 #include <string_view>
-#include <utility>
+
+#include "core/format.h"
 
 namespace boxwright {
 
@@ -14,8 +14,8 @@ void mute_notes();
 bool notes_are_muted();
 
 template <class... Args>
-void note(std::format_string<Args...> format, Args&&... args) {
-  if (!notes_are_muted()) log_line(std::format(format, std::forward<Args>(args)...));
+void note(std::format_string<const Args&...> pattern, const Args&... arguments) {
+  if (!notes_are_muted()) log_line(formatted(pattern, arguments...));
 }
 
 }  // namespace boxwright

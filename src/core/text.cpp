@@ -7,9 +7,10 @@
 #include <cctype>
 #include <charconv>
 #include <cmath>
-#include <format>
 #include <memory>
 #include <numeric>
+
+#include "core/format.h"
 
 namespace boxwright {
 namespace {
@@ -87,7 +88,7 @@ std::vector<std::string_view> split_lines(std::string_view text) {
 std::string join(std::span<const std::string> items, size_t limit) {
   std::string text;
   for (size_t i = 0; i < std::min(items.size(), limit); ++i) text += (i > 0 ? ", " : "") + items[i];
-  if (items.size() > limit) text += std::format(" and {} more", items.size() - limit);
+  if (items.size() > limit) text += formatted(" and {} more", items.size() - limit);
   return text;
 }
 
@@ -104,7 +105,7 @@ std::vector<std::string> lines_of(std::string_view text) {
 
 std::string count_of(size_t count, std::string_view noun) {
   const std::string_view plural = noun.ends_with('s') || noun.ends_with('x') ? "es" : "s";
-  return std::format("{} {}{}", count, noun, count == 1 ? "" : plural);
+  return formatted("{} {}{}", count, noun, count == 1 ? "" : plural);
 }
 
 std::optional<std::string> composed(std::string_view text) {

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "core/files.h"
+#include "core/format.h"
 #include "core/text.h"
 #include "data/file_tree.h"
 
@@ -31,7 +32,7 @@ std::optional<Stretch> stretch_of(const std::string& path) {
 
 std::string path_of_stretch(const std::string& file, uint64_t offset, uint64_t length,
                             std::string_view name) {
-  return std::format("{}/@{}+{}/{}", file, offset, length, name);
+  return formatted("{}/@{}+{}/{}", file, offset, length, name);
 }
 
 std::string read_image_bytes(const std::string& path, size_t at_most) {

@@ -35,8 +35,8 @@ void check_mask_sizes(const Image& image, Size frame, Problems& problems) {
       if (!is_whole || mask.size == frame) continue;
       problems.add(
           kSizeMismatch, image.file,
-          std::format("{} is {} x {}, but a mask of it is {} x {}. Export the masks again.",
-                      image.file, frame.width, frame.height, mask.size.width, mask.size.height));
+          formatted("{} is {} x {}, but a mask of it is {} x {}. Export the masks again.",
+                    image.file, frame.width, frame.height, mask.size.width, mask.size.height));
       return;
     }
   }
@@ -63,9 +63,9 @@ void move_to_upright_pixels(Image& image, bool has_relative_boxes, Problems& pro
     return;
   problems.add(
       kSizeMismatch, image.file,
-      std::format("{} is {} x {}, but its annotation is for {} x {}. Put back the image that was "
-                  "labelled, or correct the annotation.",
-                  image.file, image.size.width, image.size.height, stated.width, stated.height));
+      formatted("{} is {} x {}, but its annotation is for {} x {}. Put back the image that was "
+                "labelled, or correct the annotation.",
+                image.file, image.size.width, image.size.height, stated.width, stated.height));
 }
 
 // Boxes that suggest other units, if they are the most.
@@ -106,8 +106,8 @@ void clip_boxes(Image& image, BoxTallies& tallies, Problems& problems) {
     const double overhang = std::max(box.width - inside.width, box.height - inside.height);
     const auto report = [&](const ProblemKind& kind, std::string_view fate) {
       problems.add(kind, image.file,
-                   std::format("{}: object {}, from ({:g}, {:g}) to ({:g}, {:g}), {}.", image.file,
-                               number, box.x, box.y, box.right(), box.bottom(), fate));
+                   formatted("{}: object {}, from ({:g}, {:g}) to ({:g}, {:g}), {}.", image.file,
+                             number, box.x, box.y, box.right(), box.bottom(), fate));
     };
     ++tallies.all;
     if (inside.empty()) {
@@ -132,15 +132,15 @@ void clip_boxes(Image& image, BoxTallies& tallies, Problems& problems) {
 void check_units(const BoxTallies& tallies, Problems& problems) {
   if (const auto& [count, file] = tallies.under_a_pixel; count * 2 > tallies.all) {
     problems.add(kOtherUnits, file,
-                 std::format("Most boxes lie within their image's first pixel, as for {}. They "
-                             "seem to be fractions of the image; this format needs pixels.",
-                             file));
+                 formatted("Most boxes lie within their image's first pixel, as for {}. They "
+                           "seem to be fractions of the image; this format needs pixels.",
+                           file));
   }
   if (const auto& [count, file] = tallies.outside; count * 2 > tallies.all) {
     problems.add(kOtherUnits, file,
-                 std::format("Most boxes have no area inside their image, as for {}. Check their "
-                             "units and the order of their numbers.",
-                             file));
+                 formatted("Most boxes have no area inside their image, as for {}. Check their "
+                           "units and the order of their numbers.",
+                           file));
   }
 }
 

@@ -1,10 +1,13 @@
 #include "data/image_file.h"
 
+#include <opencv2/core/utility.hpp>
+#include <opencv2/core/utils/logger.hpp>
 #include <opencv2/imgcodecs.hpp>
 #include <opencv2/imgproc.hpp>
 
 #include "core/error.h"
 #include "core/files.h"
+#include "core/parallel.h"
 #include "data/image_bytes.h"
 #include "data/image_header.h"
 #include "data/placement.h"
@@ -118,6 +121,12 @@ std::string encode_image(const std::string& extension, const cv::Mat& rgb, int j
 
 void write_image(const std::string& file, const cv::Mat& rgb) {
   write_file(file, encode_image(extension_of(file), rgb));
+}
+
+void start_image_threads(int threads) {
+  set_thread_limit(threads);
+  cv::setNumThreads(0);  // Each image already has a thread of its own.
+  cv::utils::logging::setLogLevel(cv::utils::logging::LOG_LEVEL_SILENT);
 }
 
 }  // namespace boxwright

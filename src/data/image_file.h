@@ -35,4 +35,7 @@ void write_image(const std::string& file, const cv::Mat& rgb);
 
 inline Size size_of(const cv::Mat& image) { return {image.cols, image.rows}; }
 
+// Sets how many threads read images and labels, and silences the decoders.
+void start_image_threads(int threads);
+
 }  // namespace boxwright

@@ -48,7 +48,7 @@ ImageFinder::ImageFinder(const FileTree& tree) : root_(tree.root) {
 std::vector<std::string> ImageFinder::keys_to_try(std::string_view as_written,
                                                   std::string_view annotation) const {
   const auto beside_annotation = [&](std::string_view path) {
-    return '/' + endings_of(std::format("{}{}", folder_of(annotation), path)).back();
+    return '/' + endings_of(formatted("{}{}", folder_of(annotation), path)).back();
   };
   const std::vector<std::string> endings = endings_of(as_written);
   std::vector<std::string> keys{beside_annotation(as_written)};

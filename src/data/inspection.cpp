@@ -1,9 +1,9 @@
 #include "data/inspection.h"
 
 #include <algorithm>
-#include <format>
 #include <unordered_map>
 
+#include "core/format.h"
 #include "core/text.h"
 #include "data/holdout.h"
 #include "data/image_checks.h"
@@ -26,8 +26,8 @@ void check_copies(const Dataset& dataset, Problems& problems) {
           first_seen.try_emplace(hash, split, file).first->second;
       if (first_split == split) continue;
       problems.add(kSharedImage, file,
-                   std::format("{} in the {} split is the same as {} in the {} split. Remove one.",
-                               file, split, first_file, first_split));
+                   formatted("{} in the {} split is the same as {} in the {} split. Remove one.",
+                             file, split, first_file, first_split));
     }
   }
 }
@@ -42,12 +42,11 @@ void check_classes(const Dataset& dataset, Problems& problems) {
     for (size_t label = 0; const Class& item : dataset.classes) {
       const size_t count = counts[label++].examples;
       if (count == 0) {
-        problems.add(kAbsentClass, root,
-                     std::format("The {} split has no '{}'.", split, item.name));
+        problems.add(kAbsentClass, root, formatted("The {} split has no '{}'.", split, item.name));
       } else if (is_trained_on && count < kHandful) {
         problems.add(kRareClass, root,
-                     std::format("The {} split has only {} of '{}'. Label more, or use --drop.",
-                                 split, count, item.name));
+                     formatted("The {} split has only {} of '{}'. Label more, or use --drop.",
+                               split, count, item.name));
       }
     }
   }
@@ -62,10 +61,10 @@ void check_sizes(const Images& images, const Canvas& canvas, Problems& problems)
       const Box seen = object.box.scaled(scale, scale);
       if (seen.area() >= kLeastSide * kLeastSide) continue;
       problems.add(kTinyObject, image.file,
-                   std::format("{}: the object at ({:g}, {:g}) is {:.1f} x {:.1f} px at the input "
-                               "size of {} x {}. Raise --size.",
-                               image.file, object.box.x, object.box.y, seen.width, seen.height,
-                               canvas.size.width, canvas.size.height));
+                   formatted("{}: the object at ({:g}, {:g}) is {:.1f} x {:.1f} px at the input "
+                             "size of {} x {}. Raise --size.",
+                             image.file, object.box.x, object.box.y, seen.width, seen.height,
+                             canvas.size.width, canvas.size.height));
     }
   }
 }
@@ -88,10 +87,9 @@ void check_wholly_crowd(std::span<const ClassCount> counts, std::span<const Clas
     if (counts[label].crowds == 0 || counts[label].examples > 0) continue;
     problems.add(
         kWhollyCrowd, "",
-        std::format(
-            "Every '{}' is marked as a crowd, as CVAT marks masks and ellipses, and training "
-            "ignores crowds. Add data.crowds=train to train on them, or --drop the class.",
-            classes[label].name));
+        formatted("Every '{}' is marked as a crowd, as CVAT marks masks and ellipses, and training "
+                  "ignores crowds. Add data.crowds=train to train on them, or --drop the class.",
+                  classes[label].name));
   }
 }
 

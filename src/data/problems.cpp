@@ -43,7 +43,7 @@ void Problems::settle() const {
   lines.reserve(kMostNamed + 1);
   for (size_t i = 0; i < std::min(errors, kMostNamed); ++i) lines.push_back(problems[i].message);
   if (errors > kMostNamed)
-    lines.push_back(std::format("`boxwright data check` lists all {} errors.", errors));
+    lines.push_back(formatted("`boxwright data check` lists all {} errors.", errors));
   if (errors > 0) throw InputError("{}", join_lines(lines));
 
   for (auto first = problems.begin(); first != problems.end();) {

@@ -5,6 +5,7 @@
 #include <opencv2/core.hpp>
 #include <opencv2/imgproc.hpp>
 
+#include "core/format.h"
 #include "core/parallel.h"
 #include "core/random.h"
 #include "data/image_file.h"
@@ -65,13 +66,13 @@ std::string draw_shapes(Random& random, cv::Mat& pixels, bool as_outlines) {
     if (as_outlines) {
       labels += std::to_string(label);
       for (const cv::Point& at : outline)
-        labels += std::format(" {:.6f} {:.6f}", (at.x + 0.5) / kSide, (at.y + 0.5) / kSide);
+        labels += formatted(" {:.6f} {:.6f}", (at.x + 0.5) / kSide, (at.y + 0.5) / kSide);
       labels += '\n';
       continue;
     }
     const Box share = box.scaled(1.0 / kSide, 1.0 / kSide);
-    labels += std::format("{} {:.6f} {:.6f} {:.6f} {:.6f}\n", label, share.x + share.width / 2,
-                          share.y + share.height / 2, share.width, share.height);
+    labels += formatted("{} {:.6f} {:.6f} {:.6f} {:.6f}\n", label, share.x + share.width / 2,
+                        share.y + share.height / 2, share.width, share.height);
   }
   return labels;
 }
@@ -82,9 +83,8 @@ void write_split(const fs::path& folder, int count, const Random& stream, bool a
   parallel_for_each(count, [&](size_t i) {
     Random random = stream.fork(i);
     cv::Mat pixels = draw_background(random);
-    write_file(folder / std::format("labels/{:05}.txt", i),
-               draw_shapes(random, pixels, as_outlines));
-    write_image(folder / std::format("images/{:05}.jpg", i), pixels);
+    write_file(folder / formatted("labels/{:05}.txt", i), draw_shapes(random, pixels, as_outlines));
+    write_image(folder / formatted("images/{:05}.jpg", i), pixels);
   });
 }
 

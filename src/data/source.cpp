@@ -90,9 +90,9 @@ void check_each_image_once(const Location& location, const Dataset& dataset, Pro
     for (const Image& image : images) {
       if (in_split.insert(image.file).second) continue;
       problems.add(kBadAnnotation, image.file,
-                   std::format("{} has two annotations in the {} split. Remove one, or give the "
-                               "path of the annotation file to use.",
-                               image.file, name));
+                   formatted("{} has two annotations in the {} split. Remove one, or give the "
+                             "path of the annotation file to use.",
+                             image.file, name));
     }
     used.merge(in_split);
   }

@@ -108,7 +108,7 @@ void check_crowds(const Images& train, std::span<const Class> classes) {
   std::vector<std::string> parts;
   for (size_t label = 0; label < classes.size(); ++label) {
     if (counts[label].crowds > 0)
-      parts.push_back(std::format("{} {}", counts[label].crowds, classes[label].name));
+      parts.push_back(formatted("{} {}", counts[label].crowds, classes[label].name));
   }
   if (!parts.empty()) note("Crowd regions, which training ignores: {}", join(parts));
 }
@@ -126,12 +126,12 @@ void add_identity(Settings& identity, const std::string& split, const Images& im
   uint64_t labels = 0;
   for (size_t i = 0; const Image& image : images) {
     objects += image.objects.size();
-    files = hash_bytes(std::format("{} {}", files, hashes[i++]));
-    std::string text = std::format("{} {}", labels, image.label);
+    files = hash_bytes(formatted("{} {}", files, hashes[i++]));
+    std::string text = formatted("{} {}", labels, image.label);
     for (const Object& object : image.objects) {
       const Box& box = object.box;
-      text += std::format(" {} {} {} {} {} {}", box.x, box.y, box.width, box.height, object.label,
-                          object.crowd);
+      text += formatted(" {} {} {} {} {} {}", box.x, box.y, box.width, box.height, object.label,
+                        object.crowd);
       if (object.outline) text += compress_lengths(object.outline->mask(image.size).lengths());
     }
     labels = hash_bytes(text);
@@ -139,8 +139,8 @@ void add_identity(Settings& identity, const std::string& split, const Images& im
   identity.insert(identity.end(),
                   {{split + " images", std::to_string(images.size())},
                    {split + " objects", std::to_string(objects)},
-                   {split + " images' contents and order", std::format("{:016x}", files)},
-                   {split + " labels", std::format("{:016x}", labels)}});
+                   {split + " images' contents and order", formatted("{:016x}", files)},
+                   {split + " labels", formatted("{:016x}", labels)}});
 }
 
 // Gives the data set the same train and val splits that the model's training gave it.

@@ -121,13 +121,12 @@ class Utf8Names {
 };
 
 fs::path cached(const fs::path& file, Kind kind) {
-  const std::string identity = std::format("{} {} {}", fs::canonical(file), fs::file_size(file),
-                                           fs::last_write_time(file).time_since_epoch().count());
-  fs::path folder =
-      user_cache_folder() / "boxwright" / std::format("{:016x}", hash_bytes(identity));
+  const std::string identity = formatted("{} {} {}", fs::canonical(file), fs::file_size(file),
+                                         fs::last_write_time(file).time_since_epoch().count());
+  fs::path folder = user_cache_folder() / "boxwright" / formatted("{:016x}", hash_bytes(identity));
   if (fs::exists(folder)) return folder;
   note("Unpacking {} into {}", file, folder);
-  const fs::path draft = std::format("{}.{}.tmp", folder, ::getpid());
+  const fs::path draft = formatted("{}.{}.tmp", folder, ::getpid());
   std::error_code ignored;
   try {
     const Utf8Names names;

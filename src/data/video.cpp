@@ -10,8 +10,8 @@
 #include <csignal>
 #include <utility>
 
+#include "core/companions.h"
 #include "core/error.h"
-
 #include "core/text.h"
 
 namespace boxwright {
@@ -20,7 +20,7 @@ namespace {
 // Every frame once, as a stream of PPM images. Naming the containers keeps a playlist in disguise
 // from opening other files or addresses.
 std::vector<std::string> decoder_command(const std::string& file) {
-  return {BOXWRIGHT_FFMPEG,
+  return {program_named("ffmpeg"),
           "-nostdin",
           "-loglevel",
           "error",
@@ -70,7 +70,8 @@ VideoReader::VideoReader(const std::string& file) : file_(file) {
   frames_.reset(::fdopen(ends[0], "rb"));
   process_ = start(decoder_command(file), ends[1], ::fileno(complaints_.get()));
   ::close(ends[1]);
-  if (process_ == 0) throw Failure("Reading {} needs {}. Install FFmpeg.", file, BOXWRIGHT_FFMPEG);
+  if (process_ == 0)
+    throw Failure("Reading {} needs ffmpeg. Install FFmpeg, and put it on PATH.", file);
 }
 
 VideoReader::~VideoReader() {

@@ -35,7 +35,7 @@ void write_checkpoint(const fs::path& run, int64_t step, TensorFile contents, in
   add_checksum(contents);
   const fs::path folder = run / kCheckpointFolderName;
   fs::create_directories(folder);
-  write_safetensors(folder / std::format("step-{:08}.safetensors", step), contents);
+  write_safetensors(folder / formatted("step-{:08}.safetensors", step), contents);
   for (auto files = list_checkpoints(run); std::ssize(files) > keep; files.erase(files.begin()))
     fs::remove(files.begin()->second);
 }

@@ -7,36 +7,6 @@
 
 namespace boxwright {
 
-void InputOptions::describe(Schema& schema) {
-  schema.field("size", size, "The longer side of the network's input, in pixels").between(32, 4096);
-  schema.field("aspect", aspect, "The input's width over its height").between(0.05, 20);
-  schema.field("multiple", multiple, "The input's sides are multiples of this").between(1, 512);
-  if (task != Task::detection) return;
-  const Field& name = schema.choice("fit", fit, {"letterbox", "stretch"},
-                                    "Whether an image keeps its shape, or fills the input");
-  schema
-      .field("short_side", short_side,
-             "If not 0, images are scaled to this shorter side, as far as the size allows, and "
-             "batches are grouped by shape")
-      .between(0, 4096)
-      .only_with(name, {"letterbox"});
-  schema.field("padding", padding, "The red, green and blue of what no image covers")
-      .between(0, 255);
-}
-
-void InputOptions::check(const Settings& settings) const {
-  if (size && *size % multiple != 0 && short_side == 0) {
-    const Setting* given = find_setting(settings, "input.size");
-    throw InputError(
-        "{}: input.size is {}, but must be a multiple of {}. Change it, or input.multiple.",
-        given != nullptr ? given->origin : "The preset", *size, multiple);
-  }
-  if (padding.size() != 3)
-    throw InputError("input.padding needs three levels: red, green and blue.");
-  if (short_side > 0 && aspect.value_or(1) != 1)
-    throw InputError("With input.short_side, input.aspect must be auto, or 1 for a square input.");
-}
-
 void TrainOptions::describe(Schema& schema) {
   schema.field("epochs", epochs, "Passes over the training images").at_least(1);
   schema.field("time", time, "How long the run may take, such as 10m or 1h30m, in place of epochs");

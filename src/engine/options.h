@@ -1,6 +1,7 @@
 #pragma once
 
 #include "data/augment.h"
+#include "data/input.h"
 #include "data/splits.h"
 #include "engine/checkpoints.h"
 #include "engine/optimizer.h"
@@ -10,19 +11,6 @@
 #include "weights/tensorflow.h"
 
 namespace boxwright {
-
-struct InputOptions {
-  Task task = Task::detection;
-  std::optional<int> size;
-  int short_side = 0;
-  std::optional<double> aspect;
-  int multiple = kSizeStep;
-  Canvas::Fit fit = Canvas::Fit::letterbox;
-  std::vector<double> padding = std::vector<double>(3, Canvas::kGrey);
-
-  void describe(Schema& schema);
-  void check(const Settings& settings) const;
-};
 
 struct TrainOptions {
   Task task = Task::detection;

@@ -12,42 +12,6 @@
 namespace boxwright {
 namespace {
 
-template <class Number>
-Number settle(std::optional<Number>& option, std::type_identity_t<Number> otherwise) {
-  return *(option = option.value_or(otherwise));
-}
-
-double quantile(std::vector<double> values, double share) {
-  if (values.empty()) return 1;
-  const auto at = values.begin() + std::lround(share * static_cast<double>(values.size() - 1));
-  std::ranges::nth_element(values, at);
-  return *at;
-}
-
-double longer_side(const Image& image) { return std::max(image.size.width, image.size.height); }
-
-// The shape in which nine images in ten fit at full scale, so that little of it is padding.
-double suitable_aspect(const Images& images) {
-  std::vector<double> widths;
-  std::vector<double> heights;
-  for (const Image& image : images) {
-    widths.push_back(image.size.width / longer_side(image));
-    heights.push_back(image.size.height / longer_side(image));
-  }
-  return std::clamp(quantile(widths, 0.9) / quantile(heights, 0.9), 0.05, 20.0);
-}
-
-// Large enough that three objects in four span two and a half cells of the finest map.
-int suitable_detection_size(const Images& images) {
-  constexpr double kWantedSide = 2.5 * stride_of(3);
-  std::vector<double> sides;
-  for (const Image& image : images) {
-    for (const Object& object : image.objects)
-      sides.push_back(std::sqrt(object.box.area()) / longer_side(image));
-  }
-  return rounded_up_side(std::clamp(kWantedSide / quantile(sides, 0.25), 320.0, 640.0));
-}
-
 int suitable_detection_limit(const Images& images) {
   size_t most = 0;
   for (const Image& image : images) most = std::max(most, image.objects.size());
@@ -63,27 +27,6 @@ int suitable_epochs(Task task, double images, int batch) {
 }
 
 }  // namespace
-
-Canvas make_canvas(InputOptions& input, Task task, const Images& images) {
-  constexpr int kClassifierSize = 224;
-  const bool detects = task == Task::detection;
-  Canvas canvas{{}, detects ? input.fit : Canvas::Fit::stretch};
-  std::ranges::transform(input.padding, canvas.padding.begin(),
-                         [](double level) { return std::lround(level); });
-  const auto side = [&](double pixels) { return rounded_up_side(pixels, input.multiple); };
-  if (input.short_side > 0) {
-    const int size = settle(input.size, std::min(input.short_side * 5 / 3, 4096));
-    const Size bounds{size, std::min(input.short_side, size)};
-    canvas.bounds = bounds;
-    canvas.size = {side(size), side(input.aspect ? size : bounds.height)};
-    return canvas;
-  }
-  const int size =
-      settle(input.size, side(detects ? suitable_detection_size(images) : kClassifierSize));
-  const double aspect = settle(input.aspect, detects ? suitable_aspect(images) : 1);
-  canvas.size = {side(size * std::min(aspect, 1.0)), side(size / std::max(aspect, 1.0))};
-  return canvas;
-}
 
 std::vector<double> weigh_classes(const TrainOptions& options, const TrainingData& data) {
   if (options.class_balance == 0 && options.class_weights.empty()) return {};

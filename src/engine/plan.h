@@ -19,7 +19,6 @@ struct Plan {
 
 // Replaces each `auto` that depends on the data with a value. docs/training.md gives the rules.
 Plan make_plan(RunOptions& options, const Images& train);
-Canvas make_canvas(InputOptions& input, Task task, const Images& images);
 
 // Their mean over the training images is 1, so the loss keeps its size.
 std::vector<double> weigh_classes(const TrainOptions& options, const TrainingData& data);

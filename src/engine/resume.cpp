@@ -37,7 +37,7 @@ std::string change_of(const std::string& key, const Settings& before, const std:
   const Setting* was = find_setting(before, key);
   if (was == nullptr || was->value == now) return "";
   const auto shown = [](const std::string& value) { return value.empty() ? "empty" : value; };
-  return std::format("\n  {}: was {}, is {}", key, shown(was->value), shown(now));
+  return formatted("\n  {}: was {}, is {}", key, shown(was->value), shown(now));
 }
 
 struct Changes {
@@ -128,7 +128,7 @@ void resume(const Trainer& trainer) {
   }
   if (changes.is_longer || changes.is_more_patient) counters.summary.stopped_early = false;
   for (const auto& [later, damaged] : std::ranges::subrange(files.upper_bound(step), files.end()))
-    fs::rename(damaged, std::format("{}.damaged", damaged));
+    fs::rename(damaged, formatted("{}.damaged", damaged));
   restore_model_file(trainer);
   if (counters.is_finished() && fs::exists(run / kSummaryFileName)) return;
 

@@ -4,13 +4,11 @@
 #include <ATen/Parallel.h>
 #include <c10/core/AutogradState.h>
 
-#include <opencv2/core/utility.hpp>
-#include <opencv2/core/utils/logger.hpp>
-
 #include "core/error.h"
 #include "core/log.h"
 #include "core/parallel.h"
 #include "core/text.h"
+#include "data/image_file.h"
 #include "ops/dispatch.h"
 
 namespace boxwright {
@@ -81,9 +79,7 @@ void start_threads(RuntimeOptions& options, Runtime& runtime) {
   at::globalContext().setFlushDenormal(true);
   // Beside a GPU, tensors on the host are tiny, and the loader needs the cores.
   at::set_num_threads(runtime.device.is_cpu() ? runtime.threads : 1);
-  set_thread_limit(runtime.threads);
-  cv::setNumThreads(0);  // Each image already has a thread of its own.
-  cv::utils::logging::setLogLevel(cv::utils::logging::LOG_LEVEL_SILENT);
+  start_image_threads(runtime.threads);
 }
 
 }  // namespace
@@ -118,8 +114,8 @@ void RuntimeOptions::describe(Schema& schema) {
 
 std::string Runtime::description() const {
   const std::string own =
-      std::format("on {} in {} with {}", device_name, precision_name, count_of(threads, "thread"));
-  return comm::is_alone() ? own : std::format("{}, in each of {} ranks", own, comm::place().ranks);
+      formatted("on {} in {} with {}", device_name, precision_name, count_of(threads, "thread"));
+  return comm::is_alone() ? own : formatted("{}, in each of {} ranks", own, comm::place().ranks);
 }
 
 Runtime start_runtime(RuntimeOptions& options) {

@@ -103,8 +103,7 @@ std::optional<TrainedModel> find_starting_model(const Settings& settings) {
 }
 
 std::optional<TrainedModel> find_published_model(const std::string& name) {
-  const auto preset = std::ranges::find(all_presets(), lowercase(name), &Preset::name);
-  if (preset == all_presets().end()) return std::nullopt;
+  if (find_preset(name) == nullptr) return std::nullopt;
   const Settings settings{{"model.name", name}};
   std::optional<TrainedModel> model;
   try {

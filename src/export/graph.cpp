@@ -3,10 +3,12 @@
 #include <ranges>
 #include <set>
 
+#include "core/format.h"
+
 namespace boxwright::exporting {
 
 Value Graph::new_name(std::string_view kind) {
-  return std::format("{}{}_{}", prefix_, kind, names_++);
+  return formatted("{}{}_{}", prefix_, kind, names_++);
 }
 
 Value Graph::input(const Port& port) { return inputs.emplace_back(port).name; }

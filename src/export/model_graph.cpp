@@ -111,7 +111,7 @@ Port port_like(const std::string& name, const at::Tensor& tensor, const Dimensio
 Port probe_like(const std::string& name, const at::Tensor& tensor, at::ScalarType type) {
   Port port{name, type};
   for (int64_t side = 0; side < tensor.dim(); ++side)
-    port.shape.emplace_back(std::format("{}.{}", name, side));
+    port.shape.emplace_back(formatted("{}.{}", name, side));
   return port;
 }
 
@@ -135,7 +135,7 @@ std::string to_text(const ops::Suppression& rule) {
 }  // namespace
 
 std::string probe_name(size_t choice, size_t tensor) {
-  return std::format("choice.{}.{}", choice, tensor);
+  return formatted("choice.{}.{}", choice, tensor);
 }
 
 std::vector<at::Tensor> tensors_of(const Call& choice) {

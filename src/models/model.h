@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "config/schema.h"
+#include "core/format.h"
 #include "data/dataset.h"
 #include "device/constants.h"
 #include "models/backbones/backbone.h"
@@ -46,7 +47,7 @@ using NamedTensors = std::map<std::string, at::Tensor>;
 
 // The name of one of several outputs of a kind.
 inline std::string key(std::string_view name, size_t index) {
-  return std::format("{}.{}", name, index);
+  return formatted("{}.{}", name, index);
 }
 
 struct Decoded {

@@ -9,14 +9,24 @@
 namespace boxwright {
 namespace {
 
-const Preset& find_preset(const Settings& settings, Task default_task) {
+std::vector<Preset>& known_presets() {
+  static std::vector<Preset> presets = [] {
+    std::vector<Preset> list;
+    for (const auto some : {dense_presets, ssd_presets, ssdlite_presets, ssd_fpnlite_presets,
+                            retinanet_presets, efficientdet_presets, centernet_presets,
+                            yolov3_presets, rcnn_presets, dfine_presets, classifier_presets})
+      std::ranges::move(some(), std::back_inserter(list));
+    return list;
+  }();
+  return presets;
+}
+
+const Preset& chosen_preset(const Settings& settings, Task default_task) {
   const Setting* given = find_setting(settings, "model.name");
   const Setting name = given != nullptr ? *given : Setting{"", default_model(default_task), ""};
+  if (const Preset* preset = find_preset(name.value)) return *preset;
   std::vector<std::string> names;
-  for (const Preset& preset : all_presets()) {
-    if (preset.name == lowercase(trim(name.value))) return preset;
-    names.push_back(preset.name);
-  }
+  for (const Preset& preset : all_presets()) names.push_back(preset.name);
   throw InputError("{}: there is no model '{}'. Did you mean {}? `boxwright models` lists them.",
                    name.origin, name.value, nearest_name(name.value, names));
 }
@@ -49,16 +59,19 @@ std::vector<Preset> Preset::on_every_backbone(std::initializer_list<std::string_
   return all;
 }
 
-const std::vector<Preset>& all_presets() {
-  static const std::vector<Preset> presets = [] {
-    std::vector<Preset> list;
-    for (const auto some : {dense_presets, ssd_presets, ssdlite_presets, ssd_fpnlite_presets,
-                            retinanet_presets, efficientdet_presets, centernet_presets,
-                            yolov3_presets, rcnn_presets, dfine_presets, classifier_presets})
-      std::ranges::move(some(), std::back_inserter(list));
-    return list;
-  }();
-  return presets;
+const std::vector<Preset>& all_presets() { return known_presets(); }
+
+const Preset* find_preset(std::string_view name) {
+  const auto found = std::ranges::find(all_presets(), lowercase(trim(name)), &Preset::name);
+  return found != all_presets().end() ? &*found : nullptr;
+}
+
+void add_presets(const std::vector<Preset>& presets) {
+  for (const Preset& preset : presets) {
+    TORCH_CHECK(find_preset(preset.name) == nullptr && preset.name == lowercase(preset.name),
+                "a preset needs a new name in lower case, not ", preset.name);
+    known_presets().push_back(preset);
+  }
 }
 
 const char* default_model(Task task) {
@@ -66,7 +79,7 @@ const char* default_model(Task task) {
 }
 
 ModelOptions::ModelOptions(const Settings& settings, Task default_task)
-    : preset_(&find_preset(settings, default_task)), family_(preset_->make_family()) {
+    : preset_(&chosen_preset(settings, default_task)), family_(preset_->make_family()) {
   name = preset_->name;
   weights = preset_->weights();
 

@@ -37,6 +37,11 @@ std::vector<Preset> rcnn_presets();
 std::vector<Preset> dfine_presets();
 
 const std::vector<Preset>& all_presets();
+// Null if none has the name, in any letter case.
+const Preset* find_preset(std::string_view name);
+// For a program with a family of its own, before it uses any model.
+void add_presets(const std::vector<Preset>& presets);
+
 const char* default_model(Task task);
 constexpr const char* kDefaultMaskModel = "mask_rcnn_mobilenetv2";
 

@@ -7,6 +7,7 @@
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <torch/library.h>
 
+#include "core/format.h"
 #include "ops/assign.h"
 #include "ops/conv_chain.h"
 #include "ops/cpu/simd/kernels.h"
@@ -148,7 +149,7 @@ struct Operation<kReference, kCpu, kCuda> {
                                   __LINE__);
     library.def(name, run);
     return c10::Dispatcher::singleton()
-        .findSchemaOrThrow(std::format("boxwright::{}", name).c_str(), "")
+        .findSchemaOrThrow(formatted("boxwright::{}", name).c_str(), "")
         .template typed<Result(const Tensor&, Rest...)>();
   }
 };

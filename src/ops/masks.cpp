@@ -16,7 +16,7 @@ at::Tensor weights_along(const at::Tensor& begin, const at::Tensor& end, int64_t
 }
 
 // Rows [K, S] of each of K tables.
-at::Tensor look_up(const at::Tensor& tables, const at::Tensor& rows) {
+at::Tensor look_up_pixels(const at::Tensor& tables, const at::Tensor& rows) {
   const at::Tensor starts = at::arange(tables.size(0), rows.options()) * tables.size(1);
   return at::embedding(tables.flatten(0, 1), rows + starts.unsqueeze(1));
 }
@@ -35,8 +35,9 @@ at::Tensor crop_some(const ObjectMasks& masks, const at::Tensor& objects, const 
       (at::embedding(masks.stretches, (masks.firsts.take(objects).unsqueeze(1) + ranks) * is_own) *
        is_own.unsqueeze(2))
           .unbind(2);
-  return at::bmm((look_up(sums_down, own[2]) - look_up(sums_down, own[1])).transpose(1, 2),
-                 look_up(across, own[0]));
+  return at::bmm(
+      (look_up_pixels(sums_down, own[2]) - look_up_pixels(sums_down, own[1])).transpose(1, 2),
+      look_up_pixels(across, own[0]));
 }
 
 }  // namespace

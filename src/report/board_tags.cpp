@@ -1,5 +1,7 @@
 #include "report/board_tags.h"
 
+#include "core/format.h"
+
 namespace boxwright {
 
 BoardTags::BoardTags(const RunOptions& options)
@@ -22,7 +24,7 @@ BoardTags::BoardTags(const RunOptions& options)
 
 std::string BoardTags::of_loss(const std::string& name, bool is_of_training) const {
   if (are_apis_) return "Loss/" + (losses_.contains(name) ? losses_.at(name) : name + "_loss");
-  return std::format("{}/{}loss", is_of_training ? "train" : "val", name.empty() ? "" : name + '_');
+  return formatted("{}/{}loss", is_of_training ? "train" : "val", name.empty() ? "" : name + '_');
 }
 
 std::string BoardTags::of_figure(const std::string& name) const {
@@ -40,14 +42,13 @@ std::string BoardTags::of_figure(const std::string& name) const {
                                                        {"ARl", "Recall/AR@100 (large)"}};
   const auto found = coco.find(name.substr(name.find(' ') + 1));
   if (are_apis_ && found != coco.end())
-    return std::format("Detection{}_{}", name.starts_with("mask") ? "Masks" : "Boxes",
-                       found->second);
+    return formatted("Detection{}_{}", name.starts_with("mask") ? "Masks" : "Boxes", found->second);
   return are_apis_ && name == "VOC" ? "PascalBoxes_Precision/mAP@0.5IOU" : "val/" + name;
 }
 
 std::string BoardTags::of_class(const std::string& figure, const std::string& name) const {
   return are_apis_ ? "DetectionBoxes_PerformanceByCategory/mAP/" + name
-                   : std::format("val_{}/{}", figure, name);
+                   : formatted("val_{}/{}", figure, name);
 }
 
 }  // namespace boxwright

@@ -6,8 +6,8 @@
 
 #include "core/log.h"
 #include "core/text.h"
+#include "printing/tables.h"
 #include "report/listeners.h"
-#include "report/tables.h"
 
 namespace boxwright {
 namespace {
@@ -22,7 +22,7 @@ size_t terminal_columns() {
 
 std::string bar_of(const Progress& progress) {
   constexpr int64_t kWidth = 16;
-  return std::format("[{:{}}]", std::string(kWidth * progress.step / progress.steps, '='), kWidth);
+  return formatted("[{:{}}]", std::string(kWidth * progress.step / progress.steps, '='), kWidth);
 }
 
 class Console : public Listener {
@@ -30,7 +30,7 @@ class Console : public Listener {
   ~Console() override { clear_bar(); }
 
   void on_start(const Summary& summary) override {
-    status_ = std::format("step {}/{}", summary.progress.step, summary.progress.steps);
+    status_ = formatted("step {}/{}", summary.progress.step, summary.progress.steps);
     shown_at_ = summary.progress.seconds;
   }
 
@@ -40,17 +40,16 @@ class Console : public Listener {
     loss_ = std::lerp(loss_, total_of(event.losses), std::max(kSmoothing, 1 / ++steps_seen_));
     const double seconds_left = progress.seconds / static_cast<double>(progress.step) *
                                 static_cast<double>(progress.steps - progress.step);
-    status_ = std::format("step {}/{}  loss {:.3f}  {:.1f} images/s  {} left", progress.step,
-                          progress.steps, loss_, progress.images_per_second,
-                          format_duration(seconds_left));
+    status_ =
+        formatted("step {}/{}  loss {:.3f}  {:.1f} images/s  {} left", progress.step,
+                  progress.steps, loss_, progress.images_per_second, format_duration(seconds_left));
 
     const size_t columns = terminal_columns();
     if (progress.seconds < shown_at_ + (columns > 0 ? 0.1 : 60)) return;
     shown_at_ = progress.seconds;
     has_bar_ = columns > 0;
     if (has_bar_) {
-      std::cerr << std::format("{}{:.{}}", kClearLine, bar_of(progress) + ' ' + status_,
-                               columns - 1);
+      std::cerr << formatted("{}{:.{}}", kClearLine, bar_of(progress) + ' ' + status_, columns - 1);
     } else {
       log_line(status_);
     }

@@ -1,7 +1,8 @@
 // NVIDIA's dllogger format: each line is "DLLL" and a JSON object, whose times are strings.
 
+#include "core/format.h"
 #include "engine/run_folder.h"
-#include "report/json.h"
+#include "printing/json.h"
 #include "report/listeners.h"
 
 namespace boxwright {
@@ -53,12 +54,11 @@ class Dllogger : public Listener {
   void write(const char* type, double seconds, const Json& content) const {
     using std::chrono::microseconds;
     const auto now = std::chrono::floor<microseconds>(std::chrono::system_clock::now());
-    Json line{
-        {"timestamp",
-         std::format("{:.6f}", std::chrono::duration<double>(now.time_since_epoch()).count())},
-        {"datetime", std::format("{:%F %T}+00:00", now)},
-        {"elapsedtime", std::format("{:.6f}", seconds)},
-        {"type", type}};
+    Json line{{"timestamp",
+               formatted("{:.6f}", std::chrono::duration<double>(now.time_since_epoch()).count())},
+              {"datetime", formatted("{:%F %T}+00:00", now)},
+              {"elapsedtime", formatted("{:.6f}", seconds)},
+              {"type", type}};
     line.update(content);
     append_to_file(run_.folder / kDlloggerFileName, "DLLL " + to_line(line));
   }

@@ -2,6 +2,7 @@
 
 #include <opencv2/imgproc.hpp>
 
+#include "core/format.h"
 #include "core/text.h"
 #include "data/image_file.h"
 #include "data/placement.h"
@@ -41,7 +42,7 @@ void mark_detections(const RunView& run, std::span<const Pairing> pairings, Illu
     std::vector<Mark>& marks = one.is_right() ? right : picture.marks;
     if (one.predicted != kNothing) {
       marks.push_back({one.predicted_box,
-                       std::format("{} {:.2f}", name_of(run, one.predicted), one.score),
+                       formatted("{} {:.2f}", name_of(run, one.predicted), one.score),
                        (one.is_right() ? kRightDetection : kWrongDetection).colour, !one.is_right(),
                        one.predicted_mask});
       wrong += one.is_right() ? 0 : 1;
@@ -53,7 +54,7 @@ void mark_detections(const RunView& run, std::span<const Pairing> pairings, Illu
       missed += one.is_right() ? 0 : 1;
     }
   }
-  picture.detail = std::format("{} missed, {} wrong, {} right", missed, wrong, right.size() / 2);
+  picture.detail = formatted("{} missed, {} wrong, {} right", missed, wrong, right.size() / 2);
   std::ranges::move(right, std::back_inserter(picture.marks));
 }
 
@@ -96,7 +97,7 @@ std::vector<Illustration> illustrate_mistakes(const RunView& run, const Diagnosi
     } else {
       const Pairing& one = pairings[0];
       picture.marks.push_back({{},
-                               std::format("{} {:.2f}", name_of(run, one.predicted), one.score),
+                               formatted("{} {:.2f}", name_of(run, one.predicted), one.score),
                                kWrongDetection.colour});
       picture.detail = "Labelled " + name_of(run, one.truth);
     }

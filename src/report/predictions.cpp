@@ -1,11 +1,10 @@
 #include "report/predictions.h"
 
-#include <format>
-
+#include "core/format.h"
 #include "core/text.h"
 #include "data/writers/coco_records.h"
+#include "printing/json.h"
 #include "report/drawing.h"
-#include "report/json.h"
 
 namespace boxwright {
 
@@ -44,23 +43,23 @@ std::string Findings::as_text_line(const Subject& subject) const {
   std::vector<std::string> parts;
   if (task == Task::classification) {
     for (const Detection& item : items)
-      parts.push_back(std::format("{} {:.2f}", classes[item.label].name, item.score));
+      parts.push_back(formatted("{} {:.2f}", classes[item.label].name, item.score));
   } else {
     std::map<int, int> counts;
     for (const Detection& item : items) ++counts[item.label];
     for (const auto& [label, count] : counts)
-      parts.push_back(std::format("{} {}", count, classes[label].name));
+      parts.push_back(formatted("{} {}", count, classes[label].name));
   }
-  const std::string frame = subject.frame ? std::format(", frame {}", *subject.frame) : "";
+  const std::string frame = subject.frame ? formatted(", frame {}", *subject.frame) : "";
   return printable(
-      std::format("{}{}: {}\n", subject.file, frame, parts.empty() ? "nothing" : join(parts)));
+      formatted("{}{}: {}\n", subject.file, frame, parts.empty() ? "nothing" : join(parts)));
 }
 
 void Findings::draw_on(cv::Mat& image) const {
   std::vector<Mark> marks;
   for (const Detection& item : items) {
     marks.push_back({item.box,
-                     std::format("{} {:.2f}", printable(classes[item.label].name), item.score),
+                     formatted("{} {:.2f}", printable(classes[item.label].name), item.score),
                      colour_of(item.label), /*shows_caption=*/true, item.mask});
     if (task == Task::classification) break;
   }

@@ -1,5 +1,5 @@
 #include "engine/run_folder.h"
-#include "report/json.h"
+#include "printing/json.h"
 #include "report/listeners.h"
 
 namespace boxwright {

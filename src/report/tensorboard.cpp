@@ -1,5 +1,6 @@
 #include <tensorboard.pb.h>
 
+#include "core/format.h"
 #include "core/text.h"
 #include "data/image_file.h"
 #include "data/tfrecord.h"
@@ -30,7 +31,7 @@ void add_images(board::Event& event, std::string_view group,
   for (int index = 0; const Illustration& picture : pictures) {
     cv::Mat pixels = picture.pixels.clone();
     draw_marks(pixels, picture.marks);
-    board::Image& image = *add_value(event, std::format("{}/{}", group, index++)).mutable_image();
+    board::Image& image = *add_value(event, formatted("{}/{}", group, index++)).mutable_image();
     image.set_width(pixels.cols);
     image.set_height(pixels.rows);
     image.set_colorspace(3);
@@ -41,7 +42,7 @@ void add_images(board::Event& event, std::string_view group,
 // TensorBoard reads Markdown, in which indented lines stay as they are.
 void add_text(board::Event& event, const std::string& tag, const std::string& text) {
   std::string indented;
-  for (const std::string_view line : split(text, "\r\n")) indented += std::format("    {}\n", line);
+  for (const std::string_view line : split(text, "\r\n")) indented += formatted("    {}\n", line);
   board::Value& value = add_value(event, tag);
   value.mutable_metadata()->mutable_plugin()->set_name("text");
   value.mutable_tensor()->set_dtype(7);
@@ -95,7 +96,7 @@ class TensorBoard : public Listener {
   fs::path start_file(const char* name, int64_t step) const {
     const fs::path folder = run_.folder / kEventFolderName / name;
     fs::create_directories(folder);
-    fs::path file = folder / std::format("events.out.tfevents.{:.6f}.boxwright", unix_time());
+    fs::path file = folder / formatted("events.out.tfevents.{:.6f}.boxwright", unix_time());
     board::Event version;
     version.set_file_version("brain.Event:2");
     write(file, version, 0);

@@ -1,3 +1,4 @@
+#include "core/format.h"
 #include "tfod/translation.h"
 
 namespace boxwright::tfod {
@@ -60,10 +61,10 @@ void translate_center_net(Translation& out, const Node& model) {
   out.copy("model.spread_iou", centres, "min_box_overlap_iou");
   out.copy("model.max_detections", centres, "max_box_predictions");
   out.set("model.min_score", 0, centres);
-  out.add("train.initializers",
-          std::format("constant value={} of=*class_head.output.bias",
-                      centres.text("heatmap_bias_init")),
-          centres);
+  out.add(
+      "train.initializers",
+      formatted("constant value={} of=*class_head.output.bias", centres.text("heatmap_bias_init")),
+      centres);
 
   const Node boxes = model["object_detection_task"];
   boxes["localization_loss"].pass_over({"l1_localization_loss"});

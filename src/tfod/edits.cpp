@@ -66,8 +66,8 @@ void set_rate(Pipeline& pipeline, const Setting& setting) {
   Settings changes{{schedule.path() + '.' + base, setting.value, setting.origin}};
   const auto scale = [&](const Node& node, const char* name) {
     if (std::isfinite(factor))
-      changes.push_back({node.path() + '.' + name,
-                         std::format("{:.9g}", node.number(name) * factor), setting.origin});
+      changes.push_back({node.path() + '.' + name, formatted("{:.9g}", node.number(name) * factor),
+                         setting.origin});
   };
   if (base == "learning_rate_base") scale(schedule, "warmup_learning_rate");
   if (schedule.path().ends_with("manual_step_learning_rate")) {

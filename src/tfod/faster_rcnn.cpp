@@ -1,11 +1,12 @@
 #include <regex>
 
+#include "core/format.h"
 #include "tfod/translation.h"
 
 namespace boxwright::tfod {
 namespace {
 
-void translate_extractor(Translation& out, const Node& model, bool has_masks) {
+void translate_rcnn_extractor(Translation& out, const Node& model, bool has_masks) {
   const Node node = model["feature_extractor"];
   const std::string type = node.text("type");
   static const std::regex form("faster_rcnn_(.*?)(_fpn)?(?:_keras)?");
@@ -37,8 +38,8 @@ void translate_plain_layers(Translation& out, const Node& layers, const std::str
   translate_weights(out, layers, pattern);
 }
 
-void translate_box_loss(Translation& out, const std::string& group, const Node& model,
-                        const char* weight) {
+void translate_rcnn_box_loss(Translation& out, const std::string& group, const Node& model,
+                             const char* weight) {
   out.set(group + ".coder.centre_scale", 10, model);
   out.set(group + ".coder.side_scale", 5, model);
   out.set(group + ".huber_delta", 1, model);
@@ -48,7 +49,7 @@ void translate_box_loss(Translation& out, const std::string& group, const Node& 
 void translate_first_stage(Translation& out, const Node& model) {
   constexpr int kEveryAnchor = 100000;
   const auto copy = [&](const char* key, const char* field) {
-    out.copy(std::format("model.proposals.{}", key), model, std::format("first_stage_{}", field));
+    out.copy(formatted("model.proposals.{}", key), model, formatted("first_stage_{}", field));
   };
   copy("width", "box_predictor_depth");
   copy("samples", "minibatch_size");
@@ -60,7 +61,7 @@ void translate_first_stage(Translation& out, const Node& model) {
   out.set("model.proposals.candidates", kEveryAnchor, model);
   out.set("model.proposals.training_candidates", kEveryAnchor, model);
   out.set("model.proposals.border", model.flag("clip_anchors_to_image") ? "clip" : "drop", model);
-  translate_box_loss(out, "model.proposals", model, "first_stage_localization_loss_weight");
+  translate_rcnn_box_loss(out, "model.proposals", model, "first_stage_localization_loss_weight");
   translate_plain_layers(out, model["first_stage_box_predictor_conv_hyperparams"], "proposer.*");
 }
 
@@ -73,7 +74,7 @@ void translate_second_stage(Translation& out, const Node& model, const Node& pre
   out.copy("model.regions.positive_share", model, "second_stage_balance_fraction");
   out.copy("model.regions.class_weight", model, "second_stage_classification_loss_weight");
   out.set("model.regions.box_by_class", !predictor.flag("share_box_across_classes"), predictor);
-  translate_box_loss(out, "model.regions", model, "second_stage_localization_loss_weight");
+  translate_rcnn_box_loss(out, "model.regions", model, "second_stage_localization_loss_weight");
   refuse_dropout(predictor);
   translate_plain_layers(out, predictor["fc_hyperparams"], "box_head.*");
   translate_suppression(out, model["second_stage_post_processing"], "SOFTMAX");
@@ -108,7 +109,7 @@ void translate_faster_rcnn(Translation& out, const Node& model) {
   const Node predictor = model["second_stage_box_predictor.mask_rcnn_box_predictor"];
   const bool has_masks = predictor.flag("predict_instance_masks");
   model.require("number_of_stages", has_masks ? "3" : "2");
-  translate_extractor(out, model, has_masks);
+  translate_rcnn_extractor(out, model, has_masks);
   translate_first_stage(out, model);
   translate_second_stage(out, model, predictor);
   if (has_masks) translate_masks(out, model, predictor);

@@ -70,7 +70,7 @@ constexpr auto kHints =
 std::string name_of(const FieldDescriptor* field) { return std::string(field->name()); }
 
 std::string joined(const std::string& path, std::string_view name) {
-  return path.empty() ? std::string(name) : std::format("{}.{}", path, name);
+  return path.empty() ? std::string(name) : formatted("{}.{}", path, name);
 }
 
 std::vector<const FieldDescriptor*> fields_set_in(const Message& message) {
@@ -90,7 +90,7 @@ const FieldDescriptor* find_field(const Message& message, std::string_view name)
 
 const FieldDescriptor* field_of(const Message& message, std::string_view name) {
   const FieldDescriptor* field = find_field(message, name);
-  if (field == nullptr) throw std::logic_error(std::format("the schema has no {}", name));
+  if (field == nullptr) throw std::logic_error(formatted("the schema has no {}", name));
   return field;
 }
 
@@ -112,11 +112,11 @@ std::string text_of(const Message& message, const FieldDescriptor* field) {
 
 std::string explain_unknown(const Descriptor& type, std::string_view name) {
   if (name.find("keypoint") != std::string_view::npos || name.starts_with("deepmac"))
-    return std::format(
-        "{} is for keypoints or DeepMAC, which Boxwright does not train. Remove them.", name);
+    return formatted("{} is for keypoints or DeepMAC, which Boxwright does not train. Remove them.",
+                     name);
   std::vector<std::string> names(type.field_count());
   for (int i = 0; i < type.field_count(); ++i) names[i] = name_of(type.field(i));
-  return std::format(
+  return formatted(
       "{} is not a field that Boxwright supports there. Remove it{}.", name,
       names.empty() ? "" : ", or did you mean " + nearest_name(std::string(name), names));
 }
@@ -143,11 +143,11 @@ void note_origins(const Message& message, const Message& earlier,
     for (int i = 0; i < (is_list ? reflection.FieldSize(message, field) : 1); ++i) {
       std::string own = joined(path, field->name());
       if (is_list && field->message_type() != nullptr)
-        own += std::format(".{}", reflection.FieldSize(earlier, field) + i);
+        own += formatted(".{}", reflection.FieldSize(earlier, field) + i);
       if (const auto place =
               is_list ? tree.GetFieldLocation(field, i) : tree.GetFieldLocation(field);
           place.ok())
-        origins[own] = std::format("{}:{}", source, place->name.start.line + 1);
+        origins[own] = formatted("{}:{}", source, place->name.start.line + 1);
       const auto* inner = field->message_type() != nullptr
                               ? tree.GetTreeForNested(field, is_list ? i : -1)
                               : nullptr;
@@ -191,7 +191,7 @@ void set_along(Message& message, const std::string& path, std::span<const std::s
   if (field == nullptr) {
     throw InputError("{}: {}", setting.origin,
                      names[0] == "*"
-                         ? std::format("the config chooses nothing for {}. Add that first.", path)
+                         ? formatted("the config chooses nothing for {}. Add that first.", path)
                          : explain_unknown(*message.GetDescriptor(), names[0]));
   }
   const std::string own = joined(path, field->name());
@@ -219,8 +219,8 @@ void set_along(Message& message, const std::string& path, std::span<const std::s
                      count - 1);
   for (int i = 0; i < count; ++i) {
     if (index.value_or(i) == i)
-      set_along(*reflection.MutableRepeatedMessage(&message, field, i),
-                std::format("{}.{}", own, i), names.subspan(index ? 2 : 1), setting, origins);
+      set_along(*reflection.MutableRepeatedMessage(&message, field, i), formatted("{}.{}", own, i),
+                names.subspan(index ? 2 : 1), setting, origins);
   }
 }
 
@@ -294,7 +294,7 @@ std::vector<Node> Node::all(std::string_view name) const {
   nodes.reserve(reflection.FieldSize(*message_, field));
   for (int i = 0; i < reflection.FieldSize(*message_, field); ++i) {
     nodes.push_back({*pipeline_, reflection.GetRepeatedMessage(*message_, field, i),
-                     std::format("{}.{}", path_of(name), i)});
+                     formatted("{}.{}", path_of(name), i)});
   }
   return nodes;
 }
@@ -352,7 +352,7 @@ void Node::refuse(std::string_view name, std::string_view remedy) const {
 }
 
 void Node::require(std::string_view name, std::string_view value) const {
-  if (text(name) != value) refuse(name, std::format("Set it to {}.", value));
+  if (text(name) != value) refuse(name, formatted("Set it to {}.", value));
 }
 
 void Node::add_unread(std::string& problems) const {
@@ -366,9 +366,8 @@ void Node::add_unread(std::string& problems) const {
     const bool is_group = field->message_type() != nullptr;
     if (!pipeline_->read_.contains(path)) {
       if (is_group || text_of(*message_, field) != text_of(defaults, field))
-        problems +=
-            std::format("{}: {} is not supported with this model. Remove it.\n",
-                        origin(is_group && field->is_repeated() ? name + ".0" : name), path);
+        problems += formatted("{}: {} is not supported with this model. Remove it.\n",
+                              origin(is_group && field->is_repeated() ? name + ".0" : name), path);
     } else if (is_group) {
       for (const Node& inner : field->is_repeated() ? all(name) : std::vector{(*this)[name]})
         inner.add_unread(problems);

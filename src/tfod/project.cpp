@@ -67,7 +67,7 @@ bool suits_tensorflows_layout(const std::string& weights) {
 
 // The checksum tells a file that we may replace from one that somebody has edited since.
 std::string with_heading(std::string_view body) {
-  return std::format("# As Boxwright ran it, {:016x}\n{}", hash_bytes(body), body);
+  return formatted("# As Boxwright ran it, {:016x}\n{}", hash_bytes(body), body);
 }
 
 bool has_heading(const std::string& text) {
@@ -168,8 +168,7 @@ Settings Project::settings() const {
 std::string Project::text() const {
   std::string comment;
   for (const Setting& setting : others_)
-    comment +=
-        std::format("# Also: {}={}\n", setting.key, join(lines_of(printable(setting.value))));
+    comment += formatted("# Also: {}={}\n", setting.key, join(lines_of(printable(setting.value))));
   return comment + pipeline_.text();
 }
 
@@ -198,14 +197,14 @@ void Project::require_files(Use use) const {
       continue;
     for (const std::string& path : lines_of(node.text(name))) {
       if (is_of_weights && is_keras_file(path)) {
-        problems += std::format(
+        problems += formatted(
             "{}: {} is a Keras file, which the API cannot load either. To train without it, run "
             "the same command with {}\n",
             node.origin(name), path, remedy());
       } else if (!is_there(path) && named.insert(key + path).second) {
         problems +=
-            std::format("{}: there is no {}. Correct it, or run the same command with {}=PATH{}\n",
-                        node.origin(name), path, key, is_of_weights ? " or with " + remedy() : "");
+            formatted("{}: there is no {}. Correct it, or run the same command with {}=PATH{}\n",
+                      node.origin(name), path, key, is_of_weights ? " or with " + remedy() : "");
       }
     }
   }

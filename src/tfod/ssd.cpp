@@ -1,5 +1,6 @@
 #include <regex>
 
+#include "core/format.h"
 #include "tfod/translation.h"
 
 namespace boxwright::tfod {
@@ -137,8 +138,8 @@ void translate_heads(Translation& out, const Node& model) {
       out, predictor, model);
   refuse_dropout(predictor);
   out.add("train.initializers",
-          std::format("constant value={} of=class_head*.output.bias",
-                      predictor.text("class_prediction_bias_init")),
+          formatted("constant value={} of=class_head*.output.bias",
+                    predictor.text("class_prediction_bias_init")),
           predictor);
   translate_weights(out, predictor["conv_hyperparams"], "*head.*");
 }

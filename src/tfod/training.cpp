@@ -17,7 +17,7 @@ void translate_schedule(Translation& out, const Node& rate) {
   const auto phase = [&](const char* shape, double start, double value,
                          const std::string& more = "") {
     out.add("schedule.phases",
-            std::format("{} start={:.0f} share={:.9g}{}", shape, start, value / base, more),
+            formatted("{} start={:.0f} share={:.9g}{}", shape, start, value / base, more),
             schedule);
   };
   if (kind == "constant_learning_rate") {
@@ -41,8 +41,8 @@ void translate_schedule(Translation& out, const Node& rate) {
     const double start = schedule.number("burnin_steps");
     if (start > 0) phase("flat", 0, std::max(first > 0 ? first : base, least));
     phase("decay", start, base,
-          std::format(" factor={} every={} stairs={} least={:.9g}", schedule.text("decay_factor"),
-                      schedule.text("decay_steps"), schedule.text("staircase"), least / base));
+          formatted(" factor={} every={} stairs={} least={:.9g}", schedule.text("decay_factor"),
+                    schedule.text("decay_steps"), schedule.text("staircase"), least / base));
   }
 }
 

@@ -1,12 +1,13 @@
 #include "tfod/translation.h"
 
+#include "core/format.h"
 #include "core/text.h"
 
 namespace boxwright::tfod {
 namespace {
 
 std::string list_of(const std::array<double, 3>& values) {
-  return std::format("{}, {}, {}", values[0], values[1], values[2]);
+  return formatted("{}, {}, {}", values[0], values[1], values[2]);
 }
 
 void translate_initializer(Translation& out, const Node& initializer, const std::string& pattern) {
@@ -19,15 +20,14 @@ void translate_initializer(Translation& out, const Node& initializer, const std:
     const std::map<std::string, std::string> fans{
         {"FAN_IN", "in"}, {"FAN_OUT", "out"}, {"FAN_AVG", "mean"}};
     const bool is_uniform = values.flag("uniform");
-    clause =
-        std::format("{} value={:.9g} fan={}", is_uniform ? "uniform" : "truncated",
-                    std::sqrt(values.number("factor")) / (is_uniform ? 1 : kTruncatedDeviation),
-                    fans.at(values.text("mode")));
+    clause = formatted("{} value={:.9g} fan={}", is_uniform ? "uniform" : "truncated",
+                       std::sqrt(values.number("factor")) / (is_uniform ? 1 : kTruncatedDeviation),
+                       fans.at(values.text("mode")));
   } else {
-    clause = std::format("{} value={}", kind.starts_with("truncated") ? "truncated" : "normal",
-                         values.text("stddev"));
+    clause = formatted("{} value={}", kind.starts_with("truncated") ? "truncated" : "normal",
+                       values.text("stddev"));
   }
-  out.add("train.initializers", std::format("{} of={}", clause, pattern), initializer);
+  out.add("train.initializers", formatted("{} of={}", clause, pattern), initializer);
 }
 
 double penalty_of(const Node& layers) {
@@ -116,7 +116,7 @@ void translate_resizer(Translation& out, const Node& model, std::array<double, 3
 
 void add_penalty(Translation& out, const Node& node, const std::string& pattern, double weight) {
   if (out.root.flag("train_config.add_regularization_loss"))
-    out.add("optimizer.l2_groups", std::format("{}={}", pattern, weight), node);
+    out.add("optimizer.l2_groups", formatted("{}={}", pattern, weight), node);
 }
 
 void translate_weights(Translation& out, const Node& layers, const std::string& pattern) {
@@ -172,7 +172,7 @@ void translate_anchors(Translation& out, const Node& generator, const std::strin
     anchors.require("width", anchors.text("height"));
     if (!anchors.has("scales")) anchors.refuse("scales", "Give it at least one.");
     for (const double scale : anchors.numbers("scales"))
-      out.add(group + ".sizes", std::format("{}", scale * anchors.number("height")), anchors);
+      out.add(group + ".sizes", formatted("{}", scale * anchors.number("height")), anchors);
   }
 }
 

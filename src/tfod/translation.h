@@ -1,7 +1,6 @@
 #pragma once
 
-#include <format>
-
+#include "core/format.h"
 #include "models/backbones/backbone.h"
 #include "tfod/pipeline.h"
 
@@ -18,7 +17,7 @@ class Translation {
   template <class Value>
   void set(const std::string& key, const Value& value, const Node& node,
            std::string_view field = "") {
-    settings.push_back({key, std::format("{}", value), node.origin(field)});
+    settings.push_back({key, formatted("{}", value), node.origin(field)});
   }
   void copy(const std::string& key, const Node& node, std::string_view field) {
     set(key, node.text(field), node, field);

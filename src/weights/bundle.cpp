@@ -143,8 +143,8 @@ Bundle::Bundle(fs::path prefix) : prefix_(std::move(prefix)), entries_(read_tabl
 
 std::string Bundle::bytes_of(const std::string& key) const {
   const auto entry = parsed<bundle::Entry>(entries_, key, prefix_);
-  const fs::path file = std::format("{}.data-{:05}-of-{:05}", prefix_, entry.shard(),
-                                    parsed<bundle::Header>(entries_, "", prefix_).shards());
+  const fs::path file = formatted("{}.data-{:05}-of-{:05}", prefix_, entry.shard(),
+                                  parsed<bundle::Header>(entries_, "", prefix_).shards());
   if (!fs::exists(file))
     throw InputError("The checkpoint {} lacks {}. Copy that too.", prefix_, file);
   require(

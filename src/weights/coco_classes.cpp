@@ -1,3 +1,4 @@
+#include "core/format.h"
 #include "core/text.h"
 #include "weights/foreign.h"
 
@@ -21,7 +22,7 @@ std::vector<Class> numbered_classes(int64_t first, int64_t count) {
   std::vector<Class> classes;
   for (int64_t id = first; id < first + count; ++id)
     classes.push_back(
-        {is_coco && names[id] != "-" ? std::string(names[id]) : std::format("class {}", id), id});
+        {is_coco && names[id] != "-" ? std::string(names[id]) : formatted("class {}", id), id});
   return classes;
 }
 

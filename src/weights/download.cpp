@@ -102,7 +102,7 @@ std::string sha256_of(std::string_view bytes) {
   std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
   SHA256(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size(), digest.data());
   std::string text;
-  for (const unsigned char byte : digest) text += std::format("{:02x}", byte);
+  for (const unsigned char byte : digest) text += formatted("{:02x}", byte);
   return text;
 }
 

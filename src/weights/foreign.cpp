@@ -1,6 +1,7 @@
 #include "weights/foreign.h"
 
 #include <regex>
+#include "core/format.h"
 #include "core/text.h"
 #include "models/presets.h"
 
@@ -64,7 +65,7 @@ Tensors renamed_with_pyramid(const Tensors& given, Renamings renamings) {
 
 std::string resnet_in(const Tensors& tensors) {
   const auto has = [&](const char* layer) {
-    return tensors.contains(std::format("backbone.{}.weight", layer));
+    return tensors.contains(formatted("backbone.{}.weight", layer));
   };
   if (!has("layer1.0.conv3")) return has("layer3.5.conv1") ? "resnet34" : "resnet18";
   if (has("layer3.35.conv1")) return "resnet152";
@@ -166,8 +167,8 @@ Renamings mobilenet_v3_renamings() {
   int number = 1;
   for (int stage = 0; const int blocks : {1, 2, 3, 4, 2, 3}) {
     for (int block = 0; block < blocks; ++block)
-      all.emplace_back(std::format(R"(backbone.features.0.{}\.block)", number++),
-                       std::format("backbone.blocks.{}.{}", stage, block));
+      all.emplace_back(formatted(R"(backbone.features.0.{}\.block)", number++),
+                       formatted("backbone.blocks.{}.{}", stage, block));
     ++stage;
   }
   all.insert(all.end(), {{R"((backbone.blocks.0.0).0\.0)", "$1.conv_dw"},
@@ -243,7 +244,7 @@ ForeignModel efficientdet(const Tensors& given, const std::string& file_name) {
   }
   // D7's tensors are like D6's, and AdvProp's like any others. Only the published names differ.
   const std::string width = std::to_string(rows_of(tensors, "class_head.spatial.weight"));
-  const auto name_of_size = [](int size) { return std::format("efficientdet_d{}", size); };
+  const auto name_of_size = [](int size) { return formatted("efficientdet_d{}", size); };
   int size = 0;
   while (size < 6 &&
          find_setting(settings_of_preset(name_of_size(size)), "model.neck.width")->value != width)

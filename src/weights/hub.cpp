@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/companions.h"
 #include "core/environment.h"
 #include "core/error.h"
 #include "core/log.h"
@@ -76,11 +77,10 @@ class Repository {
           "'{}' names no model on the hub. Write hf:OWNER/NAME, or hf:OWNER/NAME@REVISION.",
           source);
     }
-    folder_ = hub_cache() / std::format("models--{}--{}", parts[0], parts[1]);
+    folder_ = hub_cache() / formatted("models--{}--{}", parts[0], parts[1]);
     std::string endpoint = variable("HF_ENDPOINT", "https://huggingface.co");
     if (endpoint.ends_with('/')) endpoint.pop_back();
-    url_ =
-        std::format("{}/{}/{}/resolve/{}/{}", endpoint, parts[0], parts[1], revision_, kFileName);
+    url_ = formatted("{}/{}/{}/resolve/{}/{}", endpoint, parts[0], parts[1], revision_, kFileName);
   }
 
   const std::string& url() const { return url_; }
@@ -94,7 +94,9 @@ class Repository {
     if (is_switched_on("HF_HUB_OFFLINE"))
       throw Failure("HF_HUB_OFFLINE is set, and it is not in {}", hub_cache());
     const double timeout = parse_number(variable("HF_HUB_DOWNLOAD_TIMEOUT")).value_or(30);
-    const Request request{url_, hub_token(), variable("CURL_CA_BUNDLE", variable("SSL_CERT_FILE")),
+    const std::string certificates =
+        variable("SSL_CERT_FILE", find_companion("cacert.pem").value_or(""));
+    const Request request{url_, hub_token(), variable("CURL_CA_BUNDLE", certificates),
                           std::lround(std::clamp(timeout, 1.0, 3600.0))};
     auto headers = fetch_headers(request);
     const std::string commit = headers["x-repo-commit"];

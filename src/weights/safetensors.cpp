@@ -83,13 +83,12 @@ std::optional<TensorFile> parse(std::string_view bytes) {
 std::string checksum_of(const TensorFile& contents) {
   std::string digest;
   for (const auto& [key, value] : contents.metadata) {
-    if (key != kChecksumKey) digest += std::format("{} {}\n", key, hash_bytes(value));
+    if (key != kChecksumKey) digest += formatted("{} {}\n", key, hash_bytes(value));
   }
   for (const auto& [name, tensor] : contents.tensors)
-    digest +=
-        std::format("{} {} {} {}\n", name, name_of(tensor.scalar_type()),
-                    nlohmann::json(tensor.sizes().vec()).dump(), hash_bytes(bytes_of(tensor)));
-  return std::format("{:016x}", hash_bytes(digest));
+    digest += formatted("{} {} {} {}\n", name, name_of(tensor.scalar_type()),
+                        nlohmann::json(tensor.sizes().vec()).dump(), hash_bytes(bytes_of(tensor)));
+  return formatted("{:016x}", hash_bytes(digest));
 }
 
 }  // namespace

@@ -17,7 +17,7 @@ constexpr const char* kClassHead = "class_predictions_with_background";
 Parts numbered(const Part& owner, std::string_view stem = "") {
   Parts all;
   while (true) {
-    const Part next = owner / std::format("{}{}", stem, all.size());
+    const Part next = owner / formatted("{}{}", stem, all.size());
     if (!next.exists()) return all;
     all.push_back(next);
   }
@@ -83,7 +83,7 @@ class Importer {
 
   size_t count(const std::string& group, size_t first = 0) const {
     size_t index = first;
-    while (has(std::format("{}.{}.", group, index))) ++index;
+    while (has(formatted("{}.{}.", group, index))) ++index;
     return index;
   }
 
@@ -117,7 +117,7 @@ class Importer {
   void block(const Parts& layers, const std::string& name, const std::string& norm_name = "norm") {
     for (const Part& layer : layers) {
       if (is_convolution(layer)) convolution(layer, name + ".conv", name + ".spatial");
-      if (is_norm(layer)) norm(layer, std::format("{}.{}", name, norm_name));
+      if (is_norm(layer)) norm(layer, formatted("{}.{}", name, norm_name));
     }
   }
 

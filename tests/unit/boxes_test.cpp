@@ -7,7 +7,7 @@
 namespace boxwright {
 namespace {
 
-at::Tensor random_boxes(int64_t images, int64_t count) {
+at::Tensor random_corners(int64_t images, int64_t count) {
   const at::Tensor corners = at::rand({images, count, 2}) * 48;
   return at::cat({corners, corners + at::rand({images, count, 2}) * 30 + 1}, 2);
 }
@@ -40,7 +40,7 @@ TEST(Nms, MatchesItsReference) {
     const ops::Suppression rule{*rc::gen::element(0.0, 0.3, 0.7), 0.25,
                                 *rc::gen::inRange<int64_t>(1, 60), 0, *rc::gen::element(0, 0, 9)};
     const at::Tensor scores = at::randint(16, {2, count, 3}) / 16.0;  // With ties.
-    expect_nms_as_its_reference(random_boxes(2, count), scores, rule);
+    expect_nms_as_its_reference(random_corners(2, count), scores, rule);
   }));
 }
 
@@ -57,7 +57,7 @@ TEST(Assign, MatchesItsReference) {
     const at::Tensor boxes =
         at::cat({points - at::rand({3, 100, 2}) * 20, points + at::rand({3, 100, 2}) * 20}, 2);
     const at::Tensor scores = at::rand({3, 100, 4});
-    const ops::LabelledBoxes truth{random_boxes(3, rows), at::randint(4, {3, rows}, at::kLong),
+    const ops::LabelledBoxes truth{random_corners(3, rows), at::randint(4, {3, rows}, at::kLong),
                                    at::randint(rows + 1, {3}, at::kLong)};
     const ops::Alignment rule{5, 0.5, 6, 9};
     const ops::Assignment actual = ops::assign_aligned(boxes, scores, points, truth, rule);

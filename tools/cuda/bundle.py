@@ -23,7 +23,13 @@ SOURCES = [
 ]
 # Unicode's tables and AV1's encoders. Other libraries link them, but no check calls them.
 UNUSED_LIBRARIES = ["libicudata", "libaom", "libSvtAv1Enc", "librav1e"]
-LIBRARY_FOLDERS = ["lib", "wheels/torch/lib", "wheels/nvidia/cu13/lib", "wheels/nvidia/nccl/lib"]
+LIBRARY_FOLDERS = [
+    "build/lib",
+    "lib",
+    "wheels/torch/lib",
+    "wheels/nvidia/cu13/lib",
+    "wheels/nvidia/nccl/lib",
+]
 
 
 def run(*command: object) -> str:
@@ -64,11 +70,12 @@ def pack(top: Path) -> None:
         (top / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(ROOT / name, top / name)
     programs = [ROOT / "build/cuda/bin" / name for name in ("boxwright", "unit_tests")]
+    own_libraries = list(ROOT.glob("build/cuda/lib/*.so"))
     search_path = ":".join(f"$ORIGIN/../../{folder}" for folder in LIBRARY_FOLDERS)
-    for program in programs:
-        copy = copy_stripped(program, top / "build/bin")
+    for file in programs + own_libraries:
+        copy = copy_stripped(file, top / "build" / file.parent.name)
         run(ENVIRONMENT / "bin/patchelf", "--force-rpath", "--set-rpath", search_path, copy)
-    for library in set().union(*map(libraries_of, programs)):
+    for library in set().union(*map(libraries_of, programs + own_libraries)):
         copy_stripped(library, top / "lib")
         for alias in library.parent.glob("*.so.?"):  # ldd shows a file under only one of its names.
             if alias.name != library.name and alias.samefile(library):

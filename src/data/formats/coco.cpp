@@ -38,9 +38,9 @@ class CocoFile {
         return std::cmp_equal(entry.second, first - is_listed_.begin());
       };
       json_.fail(
-          std::format("annotations refer to the image_id {}, which is not among the images. "
-                      "Add the image or remove them.",
-                      std::ranges::find_if(slot_of_image_, is_its_key)->first));
+          formatted("annotations refer to the image_id {}, which is not among the images. "
+                    "Add the image or remove them.",
+                    std::ranges::find_if(slot_of_image_, is_its_key)->first));
     }
     const std::vector<int> labels = labels_of_slots(classes);
     for (Image& image : images_) {
@@ -93,7 +93,7 @@ class CocoFile {
     json_.each_record(list, "images", field, [&] {
       if (id.empty()) json_.fail("has no id. Give each image its own.");
       const size_t slot = image_slot(id);
-      if (is_listed_[slot]) json_.fail(std::format("repeats the id {}. Give each its own.", id));
+      if (is_listed_[slot]) json_.fail(formatted("repeats the id {}. Give each its own.", id));
       is_listed_[slot] = true;
       images_[slot].file = std::exchange(image.file, {});
       images_[slot].size = std::exchange(image.size, {});
@@ -182,9 +182,9 @@ class CocoFile {
     for (const auto& [id, slot] : slot_of_category_) {
       if (labels[slot] >= 0) continue;
       json_.fail(
-          std::format("annotations use the category_id {}, which is not among the "
-                      "categories. Add it there.",
-                      id));
+          formatted("annotations use the category_id {}, which is not among the "
+                    "categories. Add it there.",
+                    id));
     }
     return labels;
   }

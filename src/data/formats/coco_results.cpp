@@ -33,8 +33,8 @@ class Catalogue {
     const ImageIndex& index = is_text && by_name_.contains(key) ? by_name_ : by_id_;
     const auto image = index.find(key);
     if (image == index.end() || image->second == kSeveral) {
-      json.fail(std::format("the image_id {} matches {} of the truth. Check --truth and --split.",
-                            key, image == index.end() ? "no image" : "several images"));
+      json.fail(formatted("the image_id {} matches {} of the truth. Check --truth and --split.",
+                          key, image == index.end() ? "no image" : "several images"));
     }
     return image->second;
   }
@@ -84,7 +84,7 @@ Mask mask_in(std::string_view segmentation, Size image, const JsonReader& json) 
   if (outline->patches.empty()) return outline->mask(image);
   Mask& mask = outline->patches[0].mask;
   if (mask.size != image) {
-    json.fail(std::format(
+    json.fail(formatted(
         "its mask is {} x {}, but its image is {} x {}. Write masks at their images' size.",
         mask.size.width, mask.size.height, image.width, image.height));
   }
@@ -119,9 +119,8 @@ Findings read_piece(JsonPiece piece, const fs::path& file, std::span<const Image
     const Record whole = std::exchange(record, {});
     const bool has_shape = !whole.segmentation.empty() || (whole.box && !with_masks);
     if (whole.image.empty() || !whole.category || !has_shape || !whole.score) {
-      json.fail(
-          std::format("needs an image_id, a category_id, a {} and a score. Add what it lacks.",
-                      with_masks ? "segmentation" : "bbox"));
+      json.fail(formatted("needs an image_id, a category_id, a {} and a score. Add what it lacks.",
+                          with_masks ? "segmentation" : "bbox"));
     }
     const size_t image = catalogue.image_of(whole.image, whole.is_text, json);
     const std::optional<int> label = catalogue.label_of(*whole.category);

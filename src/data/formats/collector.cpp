@@ -25,7 +25,7 @@ void Collector::find_namesake(Image& image, const std::string& file) const {
   const std::string split = split_of_path(folder_of(file));
   const std::string extension = fs::path(image.file).extension().string();
   const std::string own_name =
-      std::format("{}{}", stem_of(file), extension.empty() ? ".jpg" : extension);
+      formatted("{}{}", stem_of(file), extension.empty() ? ".jpg" : extension);
   const std::string stated = std::exchange(image.file, tree_.path_of(file));
   problems_.attempt(kMissingImage, image.file, [&] {
     auto found = finder_.find(own_name, file, split);

@@ -180,7 +180,7 @@ void read_table(const FileTree& tree, const std::string& file, Collector& collec
   while (const std::optional<CsvRow> row = rows.next()) {
     if (row->cells == header.names) continue;  // Where files were joined.
     problems.attempt(kBadAnnotation, path, [&] {
-      Row{table->first, *row, std::format("{}:{}", path, row->line)}.add_to(images, file);
+      Row{table->first, *row, formatted("{}:{}", path, row->line)}.add_to(images, file);
     });
   }
   for (auto& [key, annotation] : images) {

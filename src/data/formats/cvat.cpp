@@ -87,8 +87,8 @@ void read_export(const FileTree& tree, const std::string& file, Collector& colle
       if (shape.type() != pugi::node_element) continue;
       if (!add_shape(xml, shape, annotation)) {
         problems.add(kSkippedShape, tree.path_of(file),
-                     std::format("{}: a {} on {} has no inside.", tree.path_of(file), shape.name(),
-                                 xml.text(node, "name")));
+                     formatted("{}: a {} on {} has no inside.", tree.path_of(file), shape.name(),
+                               xml.text(node, "name")));
       }
     }
     collector.add(std::move(annotation), split);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "core/format.h"
 #include "core/text.h"
 
 namespace boxwright {
@@ -38,9 +39,9 @@ void JsonReader::read_piece(JsonPiece piece, const std::function<void(Value)>& r
       fail("this is not the kind of value that the format has here. Export the file again.");
     }
     fail(
-        std::format("not valid JSON{}. Look for a missing bracket, a stray comma, a comment or a "
-                    "file that is cut short.",
-                    is_reading ? near_line() : ""));
+        formatted("not valid JSON{}. Look for a missing bracket, a stray comma, a comment or a "
+                  "file that is cut short.",
+                  is_reading ? near_line() : ""));
   }
 }
 
@@ -72,7 +73,7 @@ double JsonReader::number(Value value) const {
   if (double plain = 0; value.get(plain) == simdjson::SUCCESS) return plain;
   const std::string_view text = scalar_text(value);
   const auto parsed = parse_number(text);
-  if (!parsed) fail(std::format("'{}' is not a number. Correct it.", text));
+  if (!parsed) fail(formatted("'{}' is not a number. Correct it.", text));
   return *parsed;
 }
 
@@ -80,7 +81,7 @@ int64_t JsonReader::integer(Value value) const {
   if (int64_t plain = 0; value.get(plain) == simdjson::SUCCESS) return plain;
   const std::string_view text = scalar_text(value);
   const auto parsed = parse_integer(text);
-  if (!parsed) fail(std::format("'{}' is not a whole number. Correct it.", text));
+  if (!parsed) fail(formatted("'{}' is not a whole number. Correct it.", text));
   return *parsed;
 }
 
@@ -93,7 +94,7 @@ Box JsonReader::box(Value value) const {
   size_t count = 0;
   for (auto item : value.get_array()) numbers[std::min<size_t>(count++, 3)] = number(item.value());
   if (count != 4 && count != 0)
-    fail(std::format("has {} numbers. It must be [x, y, width, height].", count));
+    fail(formatted("has {} numbers. It must be [x, y, width, height].", count));
   return {numbers[0], numbers[1], numbers[2], numbers[3]};
 }
 
@@ -120,8 +121,8 @@ std::string JsonReader::key(Value value) {
 std::string JsonReader::near_line() const {
   const char* place = nullptr;
   if (document_.current_location().get(place) != simdjson::SUCCESS) return "";
-  return std::format(" near line {}",
-                     std::count(piece_.text.c_str(), place, '\n') + piece_.first_line);
+  return formatted(" near line {}",
+                   std::count(piece_.text.c_str(), place, '\n') + piece_.first_line);
 }
 
 void JsonReader::fail(std::string_view problem) const {

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include <absl/strings/escaping.h>
+#include "core/format.h"
 #include "core/parallel.h"
 #include "core/text.h"
 #include "data/formats/collector.h"
@@ -82,7 +83,7 @@ class LabelmeFile {
     std::optional<Outline> outline = outline_of(shape);
     if (!outline) {
       problems_.add(kSkippedShape, file_,
-                    std::format("{}: a {} of '{}' has no inside.", file_, shape.type, shape.label));
+                    formatted("{}: a {} of '{}' has no inside.", file_, shape.type, shape.label));
       return;
     }
     const auto [entry, is_new] =
@@ -109,7 +110,7 @@ class LabelmeFile {
 bool is_labelme(const FileTree& tree, const std::string& file) {
   const std::string start = read_file(tree.path_of(file), 4096);
   const auto has = [&](const char* key) {
-    return start.find(std::format("\"{}\"", key)) != std::string::npos;
+    return start.find(formatted("\"{}\"", key)) != std::string::npos;
   };
   return has("imageData") || (has("shapes") && (has("imagePath") || has("label")));
 }

@@ -121,7 +121,7 @@ class RecordReader {
     const auto floats = [&](const char* key) -> const auto& {
       const auto& values = feature_of(example_, key).floats().value();
       if (std::cmp_not_equal(values.size(), count))
-        fail(std::format("has {} classes, but {} of {}", count, values.size(), key));
+        fail(formatted("has {} classes, but {} of {}", count, values.size(), key));
       return values;
     };
     const std::array edges{&floats(keys::kLeft), &floats(keys::kTop), &floats(keys::kRight),
@@ -205,7 +205,7 @@ Dataset read(const Location& location, Problems& problems) {
       const std::string file = plain_file(named);
       for (RecordFile records(file); records.next();) {
         const RecordReader reader(records.payload(),
-                                  std::format("{}: record {}", named, contents[i].size() + 1));
+                                  formatted("{}: record {}", named, contents[i].size() + 1));
         contents[i].push_back(reader.read(kTask, file, records.payload(), records.offset()));
         if (reader.has(keys::kMasks)) has_masks = true;
         if (location.needs_outlines) reader.add_masks(contents[i].back().image);

@@ -22,7 +22,7 @@ bool starts_with_element(const std::string& file, std::string_view name) {
   std::string start = lowercase(read_file(file, 1024));
   std::erase(start, '\0');  // UTF-16.
   return std::ranges::any_of(std::string_view("> \t\r\n"), [&](char end) {
-    return start.find(std::format("<{}{}", name, end)) != std::string::npos;
+    return start.find(formatted("<{}{}", name, end)) != std::string::npos;
   });
 }
 
@@ -36,7 +36,7 @@ XmlFile::XmlFile(const std::string& file) : file_(file), text_(read_file(file)) 
 
 std::string XmlFile::place(ptrdiff_t offset) const {
   const std::string_view before = std::string_view(text_).substr(0, offset);
-  return std::format("{}:{}", file_, std::ranges::count(before, '\n') + 1);
+  return formatted("{}:{}", file_, std::ranges::count(before, '\n') + 1);
 }
 
 std::string_view XmlFile::text(pugi::xml_node parent, std::string_view name) const {

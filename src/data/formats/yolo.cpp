@@ -22,14 +22,13 @@ class LabelFinder {
   }
 
   const std::string* find(const std::string& image) const {
-    const std::string beside =
-        lowercase(std::format("/{}{}.txt", folder_of(image), stem_of(image)));
+    const std::string beside = lowercase(formatted("/{}{}.txt", folder_of(image), stem_of(image)));
     std::string twin = beside;
     if (const size_t at = twin.rfind("/images/"); at != std::string::npos) {
       twin.replace(at + 1, std::size("images") - 1, "labels");
     }
     const std::string_view folder = folder_of(beside);
-    const std::string sibling = std::format(
+    const std::string sibling = formatted(
         "/{}labels/{}", folder_of(folder.substr(1, folder.size() - 2)), file_name_of(beside));
     for (const std::string& candidate : {twin, beside, sibling}) {
       if (const auto found = files_.find(candidate.substr(1)); found != files_.end()) {
@@ -101,7 +100,7 @@ std::vector<Object> read_labels(const std::string& file, const YoloDescription& 
   for (int number = 0; const std::string_view line : split_lines(text)) {
     ++number;
     if (split(line, " \t;,").empty() || line.starts_with('#')) continue;
-    objects.push_back(parse_object(line, std::format("{}:{}", file, number), description));
+    objects.push_back(parse_object(line, formatted("{}:{}", file, number), description));
   }
   return objects;
 }

@@ -85,7 +85,7 @@ class YoloYaml {
 
  private:
   std::string place(const YAML::Node& node) const {
-    return std::format("{}:{}", tree_.path_of(file_), std::max(node.Mark().line, 0) + 1);
+    return formatted("{}:{}", tree_.path_of(file_), std::max(node.Mark().line, 0) + 1);
   }
 
   // Exports hold paths such as "../train/images" and "/content/pets/train/images", which are right

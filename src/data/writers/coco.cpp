@@ -1,5 +1,6 @@
 #include <set>
 
+#include "core/format.h"
 #include "core/text.h"
 #include "data/file_tree.h"
 #include "data/outline.h"
@@ -89,7 +90,7 @@ void write_coco(const Dataset& dataset, const std::string& origin, const fs::pat
   for (const auto& [name, images] : dataset.splits)
     write_split(
         images, dataset, origin,
-        folder / std::format("annotations/instances_{}.json", name == kAll ? "default" : name));
+        folder / formatted("annotations/instances_{}.json", name == kAll ? "default" : name));
 }
 
 }  // namespace boxwright

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "core/files.h"
+#include "core/format.h"
 #include "core/text.h"
 #include "data/image_bytes.h"
 #include "data/image_header.h"
@@ -24,7 +25,7 @@ std::vector<std::string> distinct_stems(std::vector<std::string> names) {
   for (std::string* name : repeats) {
     const std::string stem = *name;
     while (!taken.insert(lowercase(*name)).second)
-      *name = std::format("{}-{}", stem, ++copies[stem] + 1);
+      *name = formatted("{}-{}", stem, ++copies[stem] + 1);
   }
   return names;
 }

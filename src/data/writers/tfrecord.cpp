@@ -78,7 +78,7 @@ void write_tfrecord(const Dataset& dataset, const std::string& /*origin*/, const
     for (const Image& image : images) bytes += image_byte_count(image.file);
     const size_t shards = bytes / kShardBytes + 1;
     for (size_t shard = 0; shard < shards; ++shard) {
-      Draft file(folder / std::format("{}.record-{:05}-of-{:05}", split, shard, shards));
+      Draft file(folder / formatted("{}.record-{:05}-of-{:05}", split, shard, shards));
       for (size_t i = images.size() * shard / shards; i < images.size() * (shard + 1) / shards; ++i)
         file.append(frame_record(example_of(images[i], dataset, classes)));
       file.publish();

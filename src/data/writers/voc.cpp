@@ -1,6 +1,7 @@
 #include <pugixml.hpp>
 #include <sstream>
 
+#include "core/format.h"
 #include "core/text.h"
 #include "data/file_tree.h"
 #include "data/writers/writer.h"
@@ -9,7 +10,7 @@ namespace boxwright {
 namespace {
 
 void add(pugi::xml_node parent, const char* name, const auto& value) {
-  parent.append_child(name).text() = std::format("{}", value).c_str();
+  parent.append_child(name).text() = formatted("{}", value).c_str();
 }
 
 std::string annotation_of(const Image& image, const Dataset& dataset, const std::string& origin) {
@@ -51,7 +52,7 @@ void write_voc(const Dataset& dataset, const std::string& origin, const fs::path
       stems += stem + '\n';
     }
 
-    write_file(folder / std::format("ImageSets/Main/{}.txt", split == kAll ? "default" : split),
+    write_file(folder / formatted("ImageSets/Main/{}.txt", split == kAll ? "default" : split),
                stems);
   }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include "core/format.h"
 #include "data/file_tree.h"
 #include "data/outline.h"
 #include "data/writers/writer.h"
@@ -51,7 +52,7 @@ std::string rows_of(const Image& image, bool as_polygons) {
     rows += std::to_string(object.label);
     for (size_t i = 0; const double pixels : numbers_of(object, image.size, as_polygons)) {
       const int side = i++ % 2 == 0 ? image.size.width : image.size.height;
-      rows += std::format(" {:.7f}", std::clamp(pixels / side, 0.0, 1.0));
+      rows += formatted(" {:.7f}", std::clamp(pixels / side, 0.0, 1.0));
     }
     rows += '\n';
   }
@@ -68,7 +69,7 @@ void write_yolo(const Dataset& dataset, const std::string& origin, const fs::pat
     const fs::path labels = folder / ("labels" + below);
     create_folder(labels);
     for (const Image& image : images)
-      write_file(labels / std::format("{}.txt", stem_of(image.file)),
+      write_file(labels / formatted("{}.txt", stem_of(image.file)),
                  rows_of(image, dataset.has_outlines));
     yaml << (split == kAll ? kTrain : split) << "images" + below;
   }

@@ -1,11 +1,12 @@
 // PaddlePaddle's HGNetV2: blocks whose layers all feed one wide 1x1 layer.
 
+#include "core/format.h"
 #include "models/backbones/backbone.h"
 
 namespace boxwright {
 namespace {
 
-struct Design {
+struct HgDesign {
   int stem;
   int layers;                  // In each block.
   std::array<int, 5> widths;   // Before the first stage, and after each.
@@ -51,10 +52,10 @@ class Stem {
   Chain last_;
 };
 
-class Block {
+class HgBlock {
  public:
-  Block(const Scope& scope, int64_t inputs, int64_t middle, int64_t outputs, int layers,
-        bool is_light) {
+  HgBlock(const Scope& scope, int64_t inputs, int64_t middle, int64_t outputs, int layers,
+          bool is_light) {
     for (int i = 0; i < layers; ++i) {
       const Scope own = scope / "layers" / i;
       const int64_t before = i == 0 ? inputs : middle;
@@ -80,7 +81,7 @@ class Block {
 
 class HgNet : public Backbone {
  public:
-  HgNet(const BackboneContext& context, const Design& design)
+  HgNet(const BackboneContext& context, const HgDesign& design)
       : Backbone(context),
         stem_(context.scope / "stem", context.options.widened(design.stem),
               context.options.widened(design.widths[0])) {
@@ -102,7 +103,7 @@ class HgNet : public Backbone {
   at::Tensor stage(int level, at::Tensor map, bool training) const override {
     const size_t i = level - kFinestLevel;
     map = i == 0 ? stem_(map, training) : run(downs_[i], map, training);
-    for (const Block& block : blocks_[i])
+    for (const HgBlock& block : blocks_[i])
       map = &block == blocks_[i].data() ? block(map, training) : map + block(map, training);
     return map;
   }
@@ -110,12 +111,12 @@ class HgNet : public Backbone {
  private:
   Stem stem_;
   std::array<Chain, kLevels> downs_;
-  std::array<std::vector<Block>, kLevels> blocks_;
+  std::array<std::vector<HgBlock>, kLevels> blocks_;
 };
 
-BackboneKind kind_of(int number, const Design& design) {
-  return {std::format("hgnetv2_b{}", number), std::format("HGNetV2-B{}", number),
-          std::format("hf:timm/hgnetv2_b{}.ssld_stage2_ft_in1k", number),
+BackboneKind kind_of(int number, const HgDesign& design) {
+  return {formatted("hgnetv2_b{}", number), formatted("HGNetV2-B{}", number),
+          formatted("hf:timm/hgnetv2_b{}.ssld_stage2_ft_in1k", number),
           [design](const BackboneContext& context) {
             return std::make_unique<HgNet>(context, design);
           }};

@@ -1,5 +1,6 @@
 // Newell et al., "Stacked Hourglass Networks", with the sizes of Law and Deng's "CornerNet".
 
+#include "core/format.h"
 #include "models/backbones/backbone.h"
 
 namespace boxwright {
@@ -129,8 +130,8 @@ class Hourglass : public Backbone {
 std::vector<BackboneKind> hourglass_backbones() {
   std::vector<BackboneKind> all;
   for (const int stacks : {1, 2}) {
-    all.push_back({.name = std::format("hourglass{}", 52 * stacks),
-                   .title = std::format("Hourglass-{}", 52 * stacks),
+    all.push_back({.name = formatted("hourglass{}", 52 * stacks),
+                   .title = formatted("Hourglass-{}", 52 * stacks),
                    .weights = "none",
                    .build =
                        [stacks](const BackboneContext& context) {

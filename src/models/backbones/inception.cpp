@@ -2,6 +2,7 @@
 // Szegedy et al., "Inception-v4". Every layer is padded, as detectors have them, so that the maps
 // line up.
 
+#include "core/format.h"
 #include "models/backbones/backbone.h"
 #include "ops/images.h"
 
@@ -26,7 +27,7 @@ BranchDesign line(std::initializer_list<Layer> layers, Pool pool = Pool::none) {
   return {layers, pool};
 }
 
-struct Block {
+struct InceptionBlock {
   std::vector<std::pair<Pool, Chain>> branches;
   // If it has a merging layer, the block adds that layer's output, times the scale, to its input.
   Chain merge;
@@ -39,7 +40,7 @@ class Inception : public Backbone {
   explicit Inception(const BackboneContext& context) : Backbone(context), context_(context) {}
 
   at::Tensor stage(int level, at::Tensor map, bool training) const override {
-    for (const Block& block : stages_[level - kFinestLevel]) {
+    for (const InceptionBlock& block : stages_[level - kFinestLevel]) {
       Maps parts;
       for (const auto& [pool, layers] : block.branches)
         parts.push_back(run(layers, pooled(map, pool), training));
@@ -62,11 +63,11 @@ class Inception : public Backbone {
   }
 
   // The names are timm's.
-  Block& add(const std::string& name, const std::vector<BranchDesign>& designs) {
-    Block block;
+  InceptionBlock& add(const std::string& name, const std::vector<BranchDesign>& designs) {
+    InceptionBlock block;
     int64_t outputs = 0;
     for (const auto& [layers, pool] : designs) {
-      const Scope branch = context_.scope / name / std::format("branch{}", block.branches.size());
+      const Scope branch = context_.scope / name / formatted("branch{}", block.branches.size());
       const size_t first = pool == Pool::none ? 0 : 1;
       Chain chain;
       int64_t inputs = outputs_;
@@ -84,7 +85,7 @@ class Inception : public Backbone {
   void add_residual(const std::string& name, const std::vector<BranchDesign>& designs, double scale,
                     Activation activation = Activation::relu) {
     const int64_t inputs = outputs_;
-    Block& block = add(name, designs);
+    InceptionBlock& block = add(name, designs);
     block.merge = {plain_conv(context_.scope / name / "conv2d", {outputs_, inputs}, 0)};
     block.scale = scale;
     block.activation = activation == Activation::none
@@ -101,7 +102,7 @@ class Inception : public Backbone {
                       Activation::relu);
   }
 
-  Block& finish(const Block& block, int64_t outputs) {
+  InceptionBlock& finish(const InceptionBlock& block, int64_t outputs) {
     channels_[stage_] = outputs_ = outputs;
     return stages_[stage_].emplace_back(block);
   }
@@ -115,7 +116,7 @@ class Inception : public Backbone {
   }
 
   BackboneContext context_;
-  std::array<std::vector<Block>, kLevels> stages_;
+  std::array<std::vector<InceptionBlock>, kLevels> stages_;
   size_t stage_ = 0;
   int64_t outputs_ = 3;
 };
@@ -161,8 +162,7 @@ std::unique_ptr<Backbone> inception_resnet_v2(const BackboneContext& context) {
   auto net = std::make_unique<Inception>(context);
   const auto repeat = [&](const char* name, int count, double scale,
                           const std::vector<BranchDesign>& designs) {
-    for (int i = 0; i < count; ++i)
-      net->add_residual(std::format("{}.{}", name, i), designs, scale);
+    for (int i = 0; i < count; ++i) net->add_residual(formatted("{}.{}", name, i), designs, scale);
   };
   const BranchDesign pool{{}, Pool::halving};
   net->add_layer("conv2d_1a", {32, 3, 2});

@@ -7,7 +7,6 @@ namespace boxwright {
 namespace {
 
 using enum MobileDesign::Kind;
-using Head = MobileDesign::Head;
 constexpr Activation kRelu = Activation::relu;
 
 MobileDesign mobilenet_v1() {
@@ -16,7 +15,7 @@ MobileDesign mobilenet_v1() {
                      {{separable, 2, 3, 2, 1, 256}},
                      {{separable, 6, 3, 2, 1, 512}},
                      {{separable, 2, 3, 2, 1, 1024}}},
-          .head = Head::none,
+          .head = MobileDesign::Head::none,
           .is_v1 = true};
 }
 
@@ -41,7 +40,7 @@ MobileDesign mobilenet_v3_large(double tail) {
            {{inverted, 2, 3, 1, 6, 112, true}},
            {{inverted, 3, 5, 2, 6, 160 * tail, true}},
            {{conv, 1, 1, 1, 1, 960 * tail}}},
-          Head::after_pooling,
+          MobileDesign::Head::after_pooling,
           1280 * tail};
 }
 
@@ -55,7 +54,7 @@ MobileDesign mobilenet_v3_small() {
        {{inverted, 2, 5, 1, 3, 48, true}},
        {{inverted, 3, 5, 2, 6, 96, true}},
        {{conv, 1, 1, 1, 1, 576}}},
-      Head::after_pooling,
+      MobileDesign::Head::after_pooling,
       1024};
 }
 

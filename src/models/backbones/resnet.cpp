@@ -2,6 +2,7 @@
 // (v1b). The v1d form, from "Bag of Tricks", has three layers in its stem, and pools its shortcuts.
 // Keras's is the paper's own, with the stride in the first 1x1.
 
+#include "core/format.h"
 #include "models/backbones/backbone.h"
 #include "models/layers.h"
 #include "ops/images.h"
@@ -35,8 +36,8 @@ Block make_block(const Scope& scope, const Design& design, int64_t inputs, int64
                     : std::vector<ConvShape>{{inputs, width, 3, stride}, {width, outputs, 3}};
   Block block;
   for (size_t number = 1; number <= shapes.size(); ++number) {
-    block.layers.push_back(conv_layer(scope / std::format("conv{}", number),
-                                      scope / std::format("bn{}", number), shapes[number - 1],
+    block.layers.push_back(conv_layer(scope / formatted("conv{}", number),
+                                      scope / formatted("bn{}", number), shapes[number - 1],
                                       Activation::relu, number < shapes.size() ? 1 : 0));
   }
   if (stride > 1 || inputs != outputs) {
@@ -74,9 +75,9 @@ class ResNet : public Backbone {
     int64_t width = inputs;
     for (size_t stage = 0; stage < stages_.size(); ++stage, width *= 2) {
       for (size_t block = 0; block < design.depths[stage]; ++block) {
-        stages_[stage].push_back(
-            make_block(context.scope / std::format("layer{}", stage + 1) / block, design, inputs,
-                       width, stage > 0 && block == 0 ? 2 : 1));
+        stages_[stage].push_back(make_block(context.scope / formatted("layer{}", stage + 1) / block,
+                                            design, inputs, width,
+                                            stage > 0 && block == 0 ? 2 : 1));
         inputs = channels_[stage] = stages_[stage].back().layers.back().outputs();
       }
     }
@@ -103,9 +104,9 @@ class ResNet : public Backbone {
 std::vector<BackboneKind> resnet_backbones() {
   std::vector<BackboneKind> all;
   const auto add = [&](int layers, Design design) {
-    const std::string suffix = std::format("{}{}", layers, design.is_v1d ? "d" : "");
+    const std::string suffix = formatted("{}{}", layers, design.is_v1d ? "d" : "");
     all.push_back({"resnet" + suffix, "ResNet-" + suffix,
-                   std::format("hf:timm/resnet{}.{}_in1k", suffix, design.is_v1d ? "ra2" : "a1"),
+                   formatted("hf:timm/resnet{}.{}_in1k", suffix, design.is_v1d ? "ra2" : "a1"),
                    [design](const BackboneContext& context) {
                      return std::make_unique<ResNet>(design, context);
                    }});
@@ -114,7 +115,7 @@ std::vector<BackboneKind> resnet_backbones() {
     add(layers, design);
     if (design.is_v1d) return;
     design.is_keras = true;
-    all.push_back({std::format("resnet{}_keras", layers), std::format("Keras's ResNet-{}", layers),
+    all.push_back({formatted("resnet{}_keras", layers), formatted("Keras's ResNet-{}", layers),
                    "none", [design](const BackboneContext& context) {
                      return std::make_unique<ResNet>(design, context);
                    }});

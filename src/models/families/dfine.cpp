@@ -267,11 +267,11 @@ std::vector<Preset> dfine_presets() {
   std::vector<Preset> all;
   const auto add = [&](char letter, const char* size, const char* backbone,
                        const DFineOptions& options) {
-    Preset preset{std::format("dfine_{}", letter),
-                  std::format("D-FINE, {},", size),
+    Preset preset{formatted("dfine_{}", letter),
+                  formatted("D-FINE, {},", size),
                   family_of<DFine>(options),
                   kAdamRate,
-                  {{"model.weights", std::format("hf:ustc-community/dfine-{}-coco", size)},
+                  {{"model.weights", formatted("hf:ustc-community/dfine-{}-coco", size)},
                    {"model.backbone.pixels", "given"},
                    {"model.backbone.deviation", "255\n255\n255"},
                    {"input.size", "640"},

@@ -1,5 +1,6 @@
 // Tan et al., "EfficientDet: Scalable and Efficient Object Detection", with effdet's choices.
 
+#include "core/format.h"
 #include "models/anchor_detector.h"
 #include "models/presets.h"
 
@@ -43,12 +44,12 @@ std::vector<Preset> efficientdet_presets() {
     options.head.depth = scaling.head_depth;
     if (number >= 6) options.neck.fusion = BiFpnOptions::Fusion::sum;
     if (number == 7) options.anchors.scale = 5;
-    const Preset preset{std::format("efficientdet_d{}", number),
-                        std::format("EfficientDet-D{}", number),
+    const Preset preset{formatted("efficientdet_d{}", number),
+                        formatted("EfficientDet-D{}", number),
                         family_of<AnchorDetector>(options),
                         0.006,
                         {{"input.size", std::to_string(scaling.size)}}};
-    all.push_back(preset.on(std::format("efficientnet_b{}", scaling.backbone)));
+    all.push_back(preset.on(formatted("efficientnet_b{}", scaling.backbone)));
   }
   return all;
 }

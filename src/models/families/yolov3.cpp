@@ -13,7 +13,7 @@
 namespace boxwright {
 namespace {
 
-constexpr int kFirstLevel = 3;
+constexpr int kFirstYoloLevel = 3;
 constexpr int64_t kLevels = 3;
 
 struct YoloOptions {
@@ -60,13 +60,13 @@ class Yolo : public Model {
           "anchors for each of 3 maps.",
           options.anchors.size());
     shapes_ = at::tensor(options.anchors).to(at::kFloat).view({kLevels, -1, 2});
-    const Channels inputs = backbone_->channels(kFirstLevel);
+    const Channels inputs = backbone_->channels(kFirstYoloLevel);
     for (int map = 0; map < kLevels; ++map)
       levels_.push_back(make_level(context, map, inputs[map]));
   }
 
   NamedTensors forward(const Batch& batch, Mode mode) const override {
-    Maps maps = backbone_->forward(batch.images, mode.training, mode.precision, kFirstLevel);
+    Maps maps = backbone_->forward(batch.images, mode.training, mode.precision, kFirstYoloLevel);
     std::map<std::string, std::vector<at::Tensor>> parts;
     for (int i = kLevels - 1; i >= 0; --i) {
       const Level& level = levels_[i];
@@ -77,7 +77,7 @@ class Yolo : public Model {
     }
     for (int i = 0; i < kLevels; ++i) {
       const at::Tensor map = run(levels_[i].tower, maps[i], mode.training);
-      const int64_t stride = stride_of(kFirstLevel + i);
+      const int64_t stride = stride_of(kFirstYoloLevel + i);
       const at::Tensor centres =
           ((cells_of(map) + 0.5) * stride).repeat_interleave(shapes_.size(1), 0);
       const at::Tensor sides =

@@ -5,7 +5,7 @@
 namespace boxwright {
 namespace {
 
-constexpr int kFirstLevel = 3;
+constexpr int kFirstFusedLevel = 3;
 
 // A map of a cell: one of its inputs, or a node's output.
 struct Source {
@@ -60,8 +60,8 @@ class BiFpn : public Neck {
  public:
   BiFpn(const Scope& scope, const Backbone& backbone, const BiFpnOptions& options)
       : padding_(scope.style.padding) {
-    first_level = kFirstLevel;
-    channels = backbone.channels(kFirstLevel);
+    first_level = kFirstFusedLevel;
+    channels = backbone.channels(kFirstFusedLevel);
     for (int level = kCoarsestLevel; level < options.last_level; ++level) {
       extras_.push_back(
           projection(scope / "extra" / channels.size(), channels.back(), options.width));

@@ -1,11 +1,12 @@
 #include "models/necks/hybrid.h"
 
+#include "core/format.h"
 #include "device/constants.h"
 
 namespace boxwright {
 namespace {
 
-constexpr int64_t kHeads = 8;
+constexpr int64_t kEncoderHeads = 8;
 
 // [H * W, C]: sines and cosines of each cell's row, and then of its column.
 at::Tensor waves_over(const at::Tensor& map) {
@@ -35,7 +36,7 @@ HybridEncoder::Mixer::Mixer(const Scope& scope, int64_t width, const HybridOptio
   };
   first_ = layer(scope / "conv1", {2 * width, 2 * width});
   for (const int i : {1, 2}) {
-    const Scope own = scope / std::format("csp_rep{}", i);
+    const Scope own = scope / formatted("csp_rep{}", i);
     const int64_t inputs = i == 1 ? width : narrow;
     Branch branch{layer(own / "conv1", {inputs, narrow}), layer(own / "conv2", {inputs, narrow})};
     for (int pair = 0; pair < options.branch_depth; ++pair) {
@@ -43,7 +44,7 @@ HybridEncoder::Mixer::Mixer(const Scope& scope, int64_t width, const HybridOptio
       branch.pairs.emplace_back(layer(both / "conv1", {narrow, narrow, 3}, Activation::none),
                                 layer(both / "conv2", {narrow, narrow}, Activation::none));
     }
-    branch.last = layer(scope / std::format("conv{}", i + 1), {narrow, narrow, 3});
+    branch.last = layer(scope / formatted("conv{}", i + 1), {narrow, narrow, 3});
     branches_.push_back(std::move(branch));
   }
   last_ = layer(scope / "conv4", {2 * width + 2 * narrow, width});
@@ -65,7 +66,7 @@ at::Tensor HybridEncoder::Mixer::operator()(const at::Tensor& one, const at::Ten
 
 HybridEncoder::HybridEncoder(const Scope& scope, const Channels& inputs, int64_t width,
                              const HybridOptions& options)
-    : attention_(scope / "attention", width, kHeads),
+    : attention_(scope / "attention", width, kEncoderHeads),
       feed_forward_(scope / "attention", width, Mlp::Curve::gelu) {
   for (size_t i = 0; i < inputs.size(); ++i)
     projections_.push_back(

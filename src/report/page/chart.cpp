@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/format.h"
+
 namespace boxwright::page {
 namespace {
 
@@ -62,7 +64,7 @@ struct Axes {
     std::string path;
     Html dots;
     for (const Point& point : series.points) {
-      path += std::format("{:.1f},{:.1f} ", x(point.x), y(point.y));
+      path += formatted("{:.1f},{:.1f} ", x(point.x), y(point.y));
       if (series.points.size() > kMostDots) continue;
       dots +=
           html(R"(<circle cx="{:.1f}" cy="{:.1f}" r="3"><title>{:.4g} at {:.7g}</title></circle>)",

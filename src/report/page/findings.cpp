@@ -1,8 +1,9 @@
 #include <numeric>
 
+#include "core/format.h"
+#include "printing/tables.h"
 #include "report/page/chart.h"
 #include "report/page/sections.h"
-#include "report/tables.h"
 
 namespace boxwright::page {
 namespace {
@@ -59,7 +60,7 @@ Html thresholds(const Evaluation& evaluation) {
   }
   if (const auto& best = evaluation.best_f1) {
     chart.title =
-        std::format("The best F1 is {:.3f}, at a threshold of {:.3f}", best->f1(), best->threshold);
+        formatted("The best F1 is {:.3f}, at a threshold of {:.3f}", best->f1(), best->threshold);
     chart.marked_x = best->threshold;
   }
   return draw(chart);

@@ -2,6 +2,7 @@
 
 #include <ranges>
 
+#include "core/format.h"
 #include "data/image_file.h"
 #include "report/page/sections.h"
 
@@ -9,7 +10,7 @@ namespace boxwright::page {
 namespace {
 
 std::string css_of(const cv::Scalar& rgb) {
-  return std::format("rgb({:.0f},{:.0f},{:.0f})", rgb[0], rgb[1], rgb[2]);
+  return formatted("rgb({:.0f},{:.0f},{:.0f})", rgb[0], rgb[1], rgb[2]);
 }
 
 // Boxes lie over the image as vectors, so they stay sharp and say what they are when pointed at.

@@ -1,9 +1,10 @@
 #pragma once
 
-#include <format>
 #include <string>
 #include <string_view>
 #include <type_traits>
+
+#include "core/format.h"
 
 namespace boxwright::page {
 
@@ -27,9 +28,9 @@ Number as_markup(Number number) {
 }
 
 template <class... Args>
-Html html(std::format_string<decltype(as_markup(std::declval<Args>()))...> pattern,
+Html html(std::format_string<const decltype(as_markup(std::declval<Args>()))&...> pattern,
           const Args&... args) {
-  return {std::format(pattern, as_markup(args)...)};
+  return {formatted(pattern, as_markup(args)...)};
 }
 
 }  // namespace boxwright::page

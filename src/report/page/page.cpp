@@ -1,9 +1,10 @@
 #include <page_style.h>
 
+#include "core/format.h"
 #include "core/text.h"
 #include "engine/run_folder.h"
+#include "printing/tables.h"
 #include "report/page/sections.h"
-#include "report/tables.h"
 
 namespace boxwright {
 namespace page {
@@ -22,9 +23,9 @@ Html tiles(const Summary& summary) {
   };
   const Evaluation& best = summary.best.evaluation;
   for (const Figure& figure : best.headline()) add(figure.name, format_figure(figure));
-  if (best.best_f1) add("Threshold", std::format("{:.3f}", best.best_f1->threshold));
-  add("Epochs", std::format("{:.0f}", summary.progress.epoch));
-  add("Images/s", std::format("{:.1f}", summary.progress.images_per_second));
+  if (best.best_f1) add("Threshold", formatted("{:.3f}", best.best_f1->threshold));
+  add("Epochs", formatted("{:.0f}", summary.progress.epoch));
+  add("Images/s", formatted("{:.1f}", summary.progress.images_per_second));
   add("Time", format_duration(summary.progress.seconds));
   return html(R"(<div class="tiles">{}</div>)", all);
 }
@@ -66,8 +67,8 @@ class Page : public Listener {
     if (best.evaluation.figures.empty()) return;
     const bool detects = run_.data.task == Task::detection;
     best_ = section("The best model",
-                    std::format("From step {}, on {}.", best.progress.step,
-                                count_of(run_.data.val.size(), "validation image")),
+                    formatted("From step {}, on {}.", best.progress.step,
+                              count_of(run_.data.val.size(), "validation image")),
                     findings(run_, best));
     if (best.diagnosis.worst.empty()) return;
     best_ += section(
@@ -81,7 +82,7 @@ class Page : public Listener {
   Html header(bool is_finished) const {
     const Progress& progress = summary_.progress;
     const std::string status = !is_finished
-                                   ? std::format("Step {} of {}", progress.step, progress.steps)
+                                   ? formatted("Step {} of {}", progress.step, progress.steps)
                                    : (summary_.stopped_early ? "Stopped early" : "Finished");
     return html(
         R"(<header><p class="brand">Boxwright</p><h1>{}<span class="status {}">{}</span></h1><p>{} at {} × {} · {} · {}</p></header>)",

@@ -1,13 +1,16 @@
 #include <iostream>
 
-#include "cli/commands.h"
-#include "cli/outputs.h"
 #include "core/error.h"
 #include "core/log.h"
+#include "core/parallel.h"
+#include "data/image_file.h"
+#include "data/input.h"
 #include "data/inspection.h"
+#include "data/splits.h"
 #include "data/writers/convert.h"
-#include "engine/plan.h"
-#include "report/data_report.h"
+#include "front/commands.h"
+#include "front/outputs.h"
+#include "printing/data_report.h"
 
 namespace boxwright::cli {
 namespace {
@@ -18,10 +21,10 @@ struct ReadingOptions {
 
   explicit ReadingOptions(OptionArguments arguments) {
     arguments.take_data_paths();
-    apply_settings(arguments.settings(), *this);
+    apply_settings(arguments.typed(), *this);
     if (!data.val.empty())
       throw InputError("data.val is for training. Give that data set as another DATA.");
-    start_cpu_runtime({});
+    start_image_threads(available_cores());
   }
 
   void describe(Schema& schema) {

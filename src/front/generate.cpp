@@ -1,7 +1,7 @@
-#include "cli/commands.h"
 #include "core/error.h"
 #include "core/log.h"
 #include "data/scenes.h"
+#include "front/commands.h"
 
 namespace boxwright::cli {
 

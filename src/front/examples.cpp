@@ -1,4 +1,4 @@
-#include "cli/examples.h"
+#include "front/examples.h"
 
 #include <map>
 #include <vector>

@@ -1,13 +1,12 @@
 #include <CLI/CLI.hpp>
 
-#include "cli/commands.h"
-#include "cli/completion.h"
-#include "cli/examples.h"
-#include "cli/launch.h"
-#include "comm/ranks.h"
+#include "core/environment.h"
 #include "core/error.h"
 #include "core/text.h"
-#include "device/gpu.h"
+#include "front/commands.h"
+#include "front/completion.h"
+#include "front/examples.h"
+#include "front/model_commands.h"
 
 namespace boxwright::cli {
 namespace {
@@ -75,11 +74,7 @@ void add_switch(CLI::App& command, OptionArguments& options, const char* flag, c
 
 void add_rank_flags(CLI::App& command, OptionArguments& options) {
   const auto use_gpus = [&options](int count) {
-    if (count > gpu::count()) {
-      throw InputError("--gpus is {}. {}", count,
-                       gpu::count() == 0 ? gpu::why_none()
-                                         : std::format("This machine has only {}.", gpu::count()));
-    }
+    model_commands().require_gpus(count);
     options.flags.push_back({"runtime.device", "cuda", "--gpus"});
   };
   auto* gpus =
@@ -96,10 +91,10 @@ int ranks_wanted(const CLI::App& command) {
     const CLI::Option* option = command.get_option_no_throw(flag);
     if (option == nullptr || option->empty()) continue;
     const int wanted = option->as<int>();
-    if (comm::ranks_launched() == 1) return wanted;
-    if (comm::ranks_launched() != wanted)
+    if (ranks_launched() == 1) return wanted;
+    if (ranks_launched() != wanted)
       throw InputError("{} is {}, but {} ranks were started. Leave it out.", flag, wanted,
-                       comm::ranks_launched());
+                       ranks_launched());
   }
   return 1;
 }
@@ -164,9 +159,9 @@ Action declare_train(CLI::App& command) {
   command.add_flag("--alsologtostderr", "Messages always go to standard error");
   return [given, watching, out] {
     watching->options = given->options;
-    if (!watching->paths.empty()) return eval(*watching);
+    if (!watching->paths.empty()) return model_commands().eval(*watching);
     if (out->empty()) throw InputError("--out is required. Give it the run folder to write.");
-    return train(*given);
+    return model_commands().train(*given);
   };
 }
 
@@ -206,7 +201,11 @@ Action declare_eval(CLI::App& command) {
       ->check(CLI::NonNegativeNumber)
       ->capture_default_str();
   command.add_flag("--json", given->json, "Print the figures as JSON");
-  return [given] { return eval(*given); };
+  return [given] {
+    if (given->iou_type == "segm" && given->voc)
+      throw InputError("--voc scores boxes, and --iou-type segm masks. Leave one out.");
+    return given->truth ? score_results(*given) : model_commands().eval(*given);
+  };
 }
 
 Action declare_predict(CLI::App& command) {
@@ -235,7 +234,7 @@ Action declare_predict(CLI::App& command) {
   command.add_flag("--overwrite", given->overwrite, "Replace drawings or results that are there");
   add_runtime_flags(command, given->options);
   command.add_flag("--json", given->json, "Print a line of JSON for each image");
-  return [given] { return predict(*given); };
+  return [given] { return model_commands().predict(*given); };
 }
 
 Action declare_export(CLI::App& command) {
@@ -277,7 +276,7 @@ Action declare_export(CLI::App& command) {
       ->type_name("RUN");
   command.add_flag("--overwrite", given->overwrite, "Replace the file");
   add_shorthands(command, given->options, {"--threads"});
-  return [given] { return export_model(*given); };
+  return [given] { return model_commands().export_model(*given); };
 }
 
 std::shared_ptr<DataArguments> declare_data(CLI::App& command) {
@@ -333,7 +332,7 @@ Action declare_config(CLI::App& command) {
           ->type_name("FILE")
           ->excludes(describe);
   command.add_flag("--overwrite", given->overwrite, "Replace that file")->needs(out);
-  return [given] { return print_config(*given); };
+  return [given] { return model_commands().print_config(*given); };
 }
 
 Action declare_bench(CLI::App& command) {
@@ -351,7 +350,7 @@ Action declare_bench(CLI::App& command) {
                       ->excludes(json);
   add_shorthands(command, given->options, {"--loader"});
   command.get_option("--loader")->excludes(classes, profile);
-  return [given] { return bench(*given); };
+  return [given] { return model_commands().bench(*given); };
 }
 
 void list_continuations(const CLI::App& app, const std::string& command,
@@ -372,7 +371,7 @@ Action declare_completion(CLI::App& command) {
   return [program = command.get_parent()] {
     std::vector<Continuation> all;
     list_continuations(*program, "", all);
-    std::cout << completion_script(all);
+    std::cout << completion_script(all, model_commands().model_names());
     return kSuccess;
   };
 }
@@ -400,7 +399,8 @@ ExitStatus run(const std::vector<std::string>& arguments) {
   add(data, "convert", "Write a data set in another format", declare_convert);
   add(data, "generate", "Write a small data set of shapes, to try things on", declare_generate);
   add(app, "config", "Print the options as YAML", declare_config);
-  add(app, "models", "List the models", [](CLI::App& /*command*/) { return list_models; });
+  add(app, "models", "List the models",
+      [](CLI::App& /*command*/) { return [] { return model_commands().list_models(); }; });
   add(app, "bench", "Time training steps on generated tensors", declare_bench);
   add(app, "completion", "Print a script that completes commands in bash and zsh",
       declare_completion);
@@ -417,7 +417,7 @@ ExitStatus run(const std::vector<std::string>& arguments) {
   }
   if (!chosen) throw InputError("{}", trim(app.help()));
   const int ranks = ranks_wanted(*app.get_subcommands()[0]);
-  return ranks > 1 ? launch_ranks(ranks, arguments) : chosen();
+  return ranks > 1 ? model_commands().launch_ranks(ranks, arguments) : chosen();
 }
 
 }  // namespace boxwright::cli

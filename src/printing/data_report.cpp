@@ -1,8 +1,9 @@
-#include "report/data_report.h"
+#include "printing/data_report.h"
 
+#include "core/format.h"
 #include "core/text.h"
 #include "data/inspection.h"
-#include "report/tables.h"
+#include "printing/tables.h"
 
 namespace boxwright {
 namespace {
@@ -54,9 +55,9 @@ std::string format_problems(const Json& problems) {
     const std::string kind = problem["kind"];
     const size_t rank = ++shown[kind];
     if (rank == 1)
-      text += std::format("\n{} ({}, {}):\n", kind, counts[kind],
-                          problem["severity"].get<std::string>());
-    if (rank <= kMostOfAKind) text += std::format("  {}\n", problem["message"].get<std::string>());
+      text +=
+          formatted("\n{} ({}, {}):\n", kind, counts[kind], problem["severity"].get<std::string>());
+    if (rank <= kMostOfAKind) text += formatted("  {}\n", problem["message"].get<std::string>());
     if (rank == kMostOfAKind + 1) text += "  --json lists the rest.\n";
   }
   return printable(text);
@@ -105,10 +106,10 @@ Json data_report(const Dataset& dataset, std::span<const Problem> problems) {
 
 std::string format_data_report(const Json& report) {
   std::string text =
-      std::format("{}, for {}: {}", report["format"].get<std::string>(),
-                  report["task"].get<std::string>(), count_of(report["images"], "image"));
+      formatted("{}, for {}: {}", report["format"].get<std::string>(),
+                report["task"].get<std::string>(), count_of(report["images"], "image"));
   if (const Json& sizes = report["box_sizes"]; !sizes.is_null()) {
-    text += std::format(
+    text += formatted(
         ", {}\nBox sides: {} px at the median; eight in ten from {} to {}; all from {} to {}",
         count_of(report["objects"], "object"), sizes["median"].dump(), sizes["p10"].dump(),
         sizes["p90"].dump(), sizes["least"].dump(), sizes["most"].dump());

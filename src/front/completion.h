@@ -14,6 +14,7 @@ struct Continuation {
 };
 
 // For bash and zsh. It holds every name, so that no key press waits for the program to start.
-std::string completion_script(std::span<const Continuation> continuations);
+std::string completion_script(std::span<const Continuation> continuations,
+                              std::span<const std::string> models);
 
 }  // namespace boxwright::cli

@@ -1,8 +1,8 @@
-#include "report/tables.h"
+#include "printing/tables.h"
 
 #include <cmath>
-#include <format>
 
+#include "core/format.h"
 #include "core/text.h"
 
 namespace boxwright {
@@ -15,7 +15,7 @@ std::string format_table(const std::vector<Row>& rows) {
   }
   std::string text;
   for (const Row& row : rows) {
-    for (size_t i = 0; i < row.size(); ++i) text += std::format("{:{}}", row[i], widths[i] + 2);
+    for (size_t i = 0; i < row.size(); ++i) text += formatted("{:{}}", row[i], widths[i] + 2);
     text.resize(text.find_last_not_of(' ') + 1);
     text += '\n';
   }
@@ -23,7 +23,7 @@ std::string format_table(const std::vector<Row>& rows) {
 }
 
 std::string format_figure(const Figure& figure) {
-  return figure.value ? std::format("{:.3f}", *figure.value) : "n/a";
+  return figure.value ? formatted("{:.3f}", *figure.value) : "n/a";
 }
 
 std::string format_evaluation(const Evaluation& whole) {
@@ -50,7 +50,7 @@ std::string format_evaluation(const Evaluation& whole) {
 std::string format_headline(const Evaluation& evaluation) {
   std::string text;
   for (const Figure& figure : evaluation.headline())
-    text += std::format("{}{} {}", text.empty() ? "" : "  ", figure.name, format_figure(figure));
+    text += formatted("{}{} {}", text.empty() ? "" : "  ", figure.name, format_figure(figure));
   return text;
 }
 
@@ -82,16 +82,16 @@ std::string format_profile(const Laps& laps, int64_t steps) {
   for (const auto& [part, seconds] : laps.seconds) longest_first.emplace(seconds, part);
   std::vector<Row> rows{{"part", "ms a step", "share"}};
   for (const auto& [seconds, part] : longest_first) {
-    rows.push_back({part, std::format("{:9.2f}", 1000 * seconds / static_cast<double>(steps)),
-                    std::format("{:4.1f}%", 100 * seconds / laps.total())});
+    rows.push_back({part, formatted("{:9.2f}", 1000 * seconds / static_cast<double>(steps)),
+                    formatted("{:4.1f}%", 100 * seconds / laps.total())});
   }
   return format_table(rows);
 }
 
 std::string format_duration(double seconds) {
   const long whole = std::lround(seconds);
-  return whole < 3600 ? std::format("{}:{:02}", whole / 60, whole % 60)
-                      : std::format("{}:{:02}:{:02}", whole / 3600, whole / 60 % 60, whole % 60);
+  return whole < 3600 ? formatted("{}:{:02}", whole / 60, whole % 60)
+                      : formatted("{}:{:02}:{:02}", whole / 3600, whole / 60 % 60, whole % 60);
 }
 
 }  // namespace boxwright

@@ -1,4 +1,4 @@
-#include "report/json.h"
+#include "printing/json.h"
 
 namespace boxwright {
 namespace {

@@ -1,8 +1,8 @@
-#include "cli/completion.h"
+#include "front/completion.h"
 
 #include <absl/strings/str_join.h>
 
-#include "models/presets.h"
+#include "core/format.h"
 
 namespace boxwright::cli {
 namespace {
@@ -22,18 +22,15 @@ complete -o default -F _boxwright boxwright
 
 }  // namespace
 
-std::string completion_script(std::span<const Continuation> continuations) {
+std::string completion_script(std::span<const Continuation> continuations,
+                              std::span<const std::string> models) {
   std::string cases;
   for (const auto& [command, subcommands, flags] : continuations) {
-    cases += std::format("    '{} '{}) names='{}' flags='{}' ;;\n", command,
-                         subcommands.empty() ? "*" : "", absl::StrJoin(subcommands, " "),
-                         absl::StrJoin(flags, " "));
+    cases += formatted("    '{} '{}) names='{}' flags='{}' ;;\n", command,
+                       subcommands.empty() ? "*" : "", absl::StrJoin(subcommands, " "),
+                       absl::StrJoin(flags, " "));
   }
-  std::vector<std::string> models;
-  for (const Preset& preset : all_presets()) {
-    if (preset.is_listed) models.push_back(preset.name);
-  }
-  return std::format(kScript, cases, absl::StrJoin(models, " "));
+  return formatted(kScript, cases, absl::StrJoin(models, " "));
 }
 
 }  // namespace boxwright::cli

@@ -1,4 +1,4 @@
-#include "cli/outputs.h"
+#include "front/outputs.h"
 
 #include "core/error.h"
 

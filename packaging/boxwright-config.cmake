@@ -1,0 +1,6 @@
+include(CMakeFindDependencyMacro)
+find_dependency(nlohmann_json)
+find_dependency(OpenCV COMPONENTS core imgproc imgcodecs)
+find_dependency(OpenMP COMPONENTS CXX)
+find_dependency(Torch)
+include(${CMAKE_CURRENT_LIST_DIR}/boxwright-targets.cmake)
