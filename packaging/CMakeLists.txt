@@ -2,7 +2,7 @@ include(CMakePackageConfigHelpers)
 
 # Always `lib`, since the program finds the rest by its own place.
 set(package lib/cmake/boxwright)
-set(search_path $ORIGIN/../lib ${TORCH_INSTALL_PREFIX}/lib)
+set(search_path $ORIGIN/../lib/boxwright/lib $ORIGIN/../lib ${TORCH_INSTALL_PREFIX}/lib)
 if(BOXWRIGHT_CUDA)
   cmake_path(GET NCCL_LIBRARY PARENT_PATH nccl_folder)
   list(APPEND search_path ${nccl_folder} ${CUDA_TOOLKIT_ROOT_DIR}/lib64)

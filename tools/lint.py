@@ -66,7 +66,7 @@ def flags_for_clang(command: str) -> list[str]:
 
 def compile_commands() -> dict[Path, str]:
     entries = json.loads((ROOT / "build/compile_commands.json").read_text())
-    commands = {}
+    commands: dict[Path, str] = {}
     for entry in entries:
         file = Path(entry["file"])
         batch = (

@@ -26,21 +26,26 @@ struct SingleOptions {
   }
 };
 
+Chain make_layer(const Scope& scope, int64_t inputs, const SingleOptions& options) {
+  return {
+      conv_layer(scope, {.inputs = inputs, .outputs = options.width, .size = 3}, Activation::relu)};
+}
+
 class Single : public Model {
  public:
   Single(const ModelContext& context, const SingleOptions& options)
       : rule_(options.suppression.rule(context.max_detections)),
         backbone_(context.make_backbone(Ending::maps)),
-        tower_{conv_layer(context.scope / "tower",
-                          {backbone_->channels(kLevel)[0], options.width, 3}, Activation::relu)},
+        fine_(make_layer(context.scope / "fine", backbone_->channels(kLevel)[0], options)),
+        coarse_(make_layer(context.scope / "coarse", backbone_->channels(kLevel)[1], options)),
         classes_(context.scope / "classes", Answers::Form::pointwise, options.width, 1,
                  context.classes, rare_logit(context.classes), {.groups = 1}),
         edges_(context.scope / "edges", Answers::Form::pointwise, options.width, 1, 4) {}
 
   NamedTensors forward(const Batch& batch, Mode mode) const override {
-    const Maps maps =
-        backbone_->forward(batch.images, mode.training, mode.precision, kLevel, kLevel);
-    const at::Tensor map = run(tower_, maps[0], mode.training);
+    const Maps maps = backbone_->forward(batch.images, mode.training, mode.precision, kLevel);
+    const at::Tensor map = run(fine_, maps[0], mode.training) +
+                           upsampled(run(coarse_, maps[1], mode.training), maps[0]);
     const at::Tensor points = (cells_of(map) + 0.5) * kStride;  // [N, 2]
     const at::Tensor reach =
         at::softplus(edges_({}, map, mode.training)) * (2 * kStride);  // [B, N, 4]
@@ -73,7 +78,8 @@ class Single : public Model {
  private:
   ops::Suppression rule_;
   std::unique_ptr<Backbone> backbone_;
-  Chain tower_;
+  Chain fine_;
+  Chain coarse_;
   Answers classes_;
   Answers edges_;
 };

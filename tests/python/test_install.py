@@ -26,7 +26,8 @@ def prefix(tmp_path_factory):
 
 def test_it_trains_predicts_and_exports_on_its_own_libraries(prefix, shapes, tmp_path):
     def alone(*arguments):
-        env = {"PATH": os.defpath, "LD_DEBUG": "files", "LD_DEBUG_OUTPUT": tmp_path / "loaded"}
+        env = {"PATH": os.defpath, "HOME": tmp_path}
+        env |= {"LD_DEBUG": "files", "LD_DEBUG_OUTPUT": tmp_path / "loaded"}
         return run(prefix / "bin/boxwright", *arguments, cwd=tmp_path, env=env).stdout
 
     alone("train", shapes, "--out", "run", *QUICK, "--ranks", 2)
@@ -47,7 +48,7 @@ def test_a_detector_from_outside_learns_and_exports(prefix, shapes, tmp_path):
     run("cmake", "-S", source, "-B", tmp_path, "-G", "Ninja", places, env=env)
     run("cmake", "--build", tmp_path, env=env)
     program, out = tmp_path / "new_detector", tmp_path / "run"
-    flags = ["--model", "single_mobilenetv2", "--weights", "none", "--size", 96, "--steps", 300]
+    flags = ["--model", "single_mobilenetv2", "--weights", "none", "--size", 128, "--steps", 400]
     run(program, "train", shapes, "--out", out, *flags, "model.width=32")
     run(program, "export", out, "--out", tmp_path / "model.onnx")
     scores = run(program, "eval", tmp_path / "model.onnx", shapes, "--json")
