@@ -2,7 +2,9 @@
 # DEVICE=cuda or DEVICE=cpu overrides the choice.
 DEVICE := $(shell nvidia-smi --list-gpus > /dev/null 2>&1 && echo cuda || echo cpu)
 BUILD := build
-PREFIX := $(HOME)/.local
+PREFIX ?= ~/.local
+# Not every shell expands a tilde there.
+INSTALLED = $(DESTDIR)$(or $(patsubst ~/%,$(HOME)/%,$(PREFIX)),$(error PREFIX is empty. Name a folder))
 CPU_ENV := $(CURDIR)/.envs/build
 CUDA_ENV := $(CURDIR)/.envs/cuda
 CHECK_ENV := $(CURDIR)/.envs/check
@@ -44,13 +46,13 @@ demo: all
 	$(BOXWRIGHT) export $(DEMO)/run --out $(DEMO)/model.onnx
 
 install: all
-	$(BUILD_ENV)/bin/cmake --install $(BUILD) --prefix "$(PREFIX)" > /dev/null
-	packaging/add-dependencies $(BUILD_ENV) "$(PREFIX)"
-	@echo "Installed $(PREFIX)/bin/boxwright"
+	DESTDIR= CMAKE_INSTALL_ALWAYS=1 $(BUILD_ENV)/bin/cmake --install $(BUILD) --prefix "$(INSTALLED)" > /dev/null
+	packaging/add-dependencies $(BUILD_ENV) "$(INSTALLED)"
+	@echo "Installed $(INSTALLED)/bin/boxwright"
 
 archive:
 	rm -rf $(BUILD)/archive
-	$(MAKE) install PREFIX="$(abspath $(BUILD))/archive/boxwright"
+	$(MAKE) install DESTDIR= PREFIX="$(abspath $(BUILD))/archive/boxwright"
 	tar -C $(BUILD)/archive --owner=0 --group=0 -czf $(BUILD)/boxwright-linux-$$(uname -m).tar.gz boxwright
 	rm -rf $(BUILD)/archive
 

@@ -44,7 +44,7 @@ void require_gpus(int count) {
 
 ExitStatus launch_ranks(int ranks, std::span<const std::string> arguments) {
   const std::optional<fs::path> mpirun = find_companion("mpirun");
-  if (!mpirun) throw Failure("This installation has no mpirun. Start the ranks with your own.");
+  if (!mpirun) throw Failure("This installation has no mpirun. Build it with BOXWRIGHT_MPI=ON.");
   if (std::ranges::count(arguments, ":") > 0)
     throw InputError("mpirun would take the argument ':' for its own. Write it as ./: instead.");
   // They talk through memory alone, and divide the cores themselves. In a container, root is the

@@ -6,7 +6,7 @@ import re
 import subprocess
 
 import pytest
-from support import QUICK, ROOT
+from support import QUICK, ROOT, write
 
 pytestmark = pytest.mark.slow
 
@@ -20,7 +20,8 @@ def run(*command, **keywords):
 @pytest.fixture(scope="module")
 def prefix(tmp_path_factory):
     folder = tmp_path_factory.mktemp("install")
-    run("make", "-C", ROOT, "install", f"PREFIX={folder / 'first place'}")
+    for _ in ("first", "again"):
+        run("make", "-C", ROOT, "install", f"PREFIX={folder / 'first place'}")
     return (folder / "first place").rename(folder / "moved")
 
 
@@ -39,6 +40,14 @@ def test_it_trains_predicts_and_exports_on_its_own_libraries(prefix, shapes, tmp
     assert [file for file in files if file.startswith(str(ROOT))] == []
 
 
+def test_other_files_are_never_replaced(tmp_path):
+    notes = write(tmp_path / "lib/boxwright/notes.txt", "mine")
+    command = ["make", "-C", ROOT, "install", f"PREFIX={tmp_path}"]
+    assert "another PREFIX" in subprocess.run(command, capture_output=True, text=True).stderr
+    assert notes.read_text() == "mine"
+
+
+@pytest.mark.skipif((ROOT / "build/.for-cuda").exists(), reason="it uses the CPU's environment")
 def test_a_detector_from_outside_learns_and_exports(prefix, shapes, tmp_path):
     tools = ROOT / ".envs/build"
     env = {**os.environ, "PATH": f"{tools / 'bin'}:{os.environ['PATH']}"}
