@@ -1,6 +1,7 @@
 #include "export/calibration.h"
 
 #include <opencv2/core.hpp>
+#include <set>
 
 #include "data/image_file.h"
 #include "engine/batches.h"
@@ -25,6 +26,20 @@ void output_extremes(Graph& graph, const Values& values) {
                graph.add("Relu", {graph.join(extremes)}));
 }
 
+std::string mean_name(const Value& value) { return "mean of " + value; }
+
+std::set<Value> output_channel_means(Graph& graph) {
+  std::set<Value> maps;
+  for (const Node& node : graph.nodes) {
+    if (node.op == "Conv") maps.insert(node.inputs[0]);
+  }
+  for (const Value& map : maps) {
+    graph.output({mean_name(map), at::kFloat, {mean_name(map)}},
+                 graph.add("ReduceMean", {map}, {{"axes", Integers{0, 2, 3}}, {"keepdims", 0}}));
+  }
+  return maps;
+}
+
 at::Tensor drawn(const std::string& file, const Canvas& canvas, Size size) {
   cv::Mat image = decode_image(file);
   if (canvas.size_for(size_of(image)) != size) image = image.t();
@@ -41,17 +56,26 @@ Ranges measure_ranges(Graph graph, const Values& values, std::span<const std::st
                       const Canvas& canvas, Size size, int threads) {
   constexpr int64_t kBatch = 8;
   output_extremes(graph, values);
+  const std::set<Value> maps = output_channel_means(graph);
   const Session session(serialize(std::move(graph), {}), "the export", threads);
   std::vector<at::Tensor> of_images;
-  for (const std::string& file : images)
-    of_images.push_back(session.run(drawn(file, canvas, size)).at(kExtremes));
+  Ranges ranges;
+  for (const std::string& file : images) {
+    const NamedTensors measured = session.run(drawn(file, canvas, size));
+    of_images.push_back(measured.at(kExtremes));
+    for (const Value& map : maps) {
+      const at::Tensor share = measured.at(mean_name(map)) / std::ssize(images);
+      at::Tensor& means = ranges[map].means;
+      means = means.defined() ? means + share : share;
+    }
+  }
   std::vector<at::Tensor> of_batches;
   for (const at::Tensor& batch : at::stack(of_images).split(kBatch))
     of_batches.push_back(batch.amax(0));
-  const at::Tensor means = at::stack(of_batches).mean(0);
-  Ranges ranges;
-  for (const auto* reach = means.const_data_ptr<float>(); const Value& value : values) {
-    ranges[value] = {-reach[0], reach[1]};
+  const at::Tensor reaches = at::stack(of_batches).mean(0);
+  for (const auto* reach = reaches.const_data_ptr<float>(); const Value& value : values) {
+    ranges[value].low = -reach[0];
+    ranges[value].high = reach[1];
     reach += 2;
   }
   return ranges;

@@ -53,6 +53,15 @@ std::set<Value> values_before_weights(const Graph& graph) {
   return before;
 }
 
+// Of a convolution, but for its edges. Nagel et al., "Data-Free Quantization", take this of the
+// weights' rounding errors out of the bias.
+at::Tensor mean_output(const at::Tensor& weights, const at::Tensor& input_means) {
+  const at::Tensor by_group = input_means.view({-1, 1, weights.size(1)});
+  return (weights.sum({2, 3}).reshape({by_group.size(0), -1, weights.size(1)}) * by_group)
+      .sum(2)
+      .flatten();
+}
+
 class Rewriter {
  public:
   Rewriter(Graph& graph, const Ranges& ranges)
@@ -108,14 +117,12 @@ class Rewriter {
       node.outputs = norm->outputs;
       folded_.insert(norm);
     }
+    const at::Tensor& input_means = ranges_.at(node.inputs[0]).means;
     const Value input_step = rounded_.at(node.inputs[0]).step;
-    at::Tensor bias_levels;
     if (bias.defined()) {
       // The bias of a channel whose weights have withered must still fit 32 bits.
       constexpr double kMostBiasLevels = 1 << 30;
-      const at::Tensor in_input_steps = bias.to(at::kDouble) / constant(input_step);
-      steps = steps.maximum(in_input_steps.abs().view_as(steps) / kMostBiasLevels);
-      bias_levels = (in_input_steps / steps.flatten()).round().to(at::kInt);
+      steps = steps.maximum(bias.abs().view_as(steps) / constant(input_step) / kMostBiasLevels);
     }
     const at::Tensor levels = (weights / steps).round().to(at::kChar);
     const Value weight_step = graph_.constant(steps.flatten().to(at::kFloat));
@@ -126,6 +133,9 @@ class Rewriter {
                    graph_.add("DequantizeLinear", {stored_levels, weight_step, zeros},
                               {{"axis", is_conv ? 0 : 1}})};
     if (!bias.defined()) return;
+    if (is_conv) bias = bias - mean_output(levels * steps - weights, input_means);
+    const at::Tensor bias_levels =
+        (bias / (steps.flatten() * constant(input_step))).round().to(at::kInt);
     // A runtime works the product out as it loads the file, which is smaller for it.
     const Value bias_step = graph_.add("Mul", {weight_step, input_step});
     node.inputs.push_back(

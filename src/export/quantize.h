@@ -10,6 +10,7 @@ namespace boxwright::exporting {
 struct Range {
   double low = 0;
   double high = 0;
+  at::Tensor means;  // [channels], for what a convolution reads.
 };
 
 using Ranges = std::map<Value, Range>;

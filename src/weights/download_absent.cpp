@@ -6,7 +6,9 @@
 namespace boxwright {
 namespace {
 
-[[noreturn]] void refuse_download() { throw Failure("this build has no libcurl (BOXWRIGHT_CURL is off)"); }
+[[noreturn]] void refuse_download() {
+  throw Failure("this build has no libcurl (BOXWRIGHT_CURL is off)");
+}
 
 }  // namespace
 

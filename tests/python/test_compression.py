@@ -119,6 +119,7 @@ def test_a_fine_tuned_run_is_shown_beside_its_start(classifier, colours, tmp_pat
     assert same_size == size
     assert less < 0.6 * zipped
     assert sparsity_of(weights_in(tmp_path / "model.onnx")) == pytest.approx(0.6, abs=1e-4)
+    assert "backbone_share: 0.3\n" in (tmp_path / "run/config.yaml").read_text()
 
 
 @pytest.mark.slow
