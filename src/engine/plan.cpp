@@ -74,9 +74,9 @@ void resolve_optimizer(RunOptions& options, int batch) {
   const double adaptive_lr =
       adam_lr * (optimizer.kind == OptimizerOptions::Kind::rmsprop ? 0.1 : 1);
   settle(optimizer.lr, optimizer.keeps_squares() ? adaptive_lr : (detects ? 0.005 : 0.001) * batch);
-  // At the full rate, a pretrained backbone would learn a small set by heart. A pruned one has
-  // more to make up for.
-  const double of_pretrained = detects ? 0.25 : (options.compress.sparsity > 0 ? 0.3 : 0.1);
+  // At the full rate, a pretrained backbone would learn a small set by heart. One that is
+  // pruned or clustered has more to make up for.
+  const double of_pretrained = detects ? 0.25 : (options.compress.pins_weights() ? 0.3 : 0.1);
   settle(optimizer.backbone_share, pretrained ? of_pretrained : (detects ? 0.5 : 1));
   settle(optimizer.weight_decay, optimizer.decays_apart() ? 0.05 : 0.0001);
 }
