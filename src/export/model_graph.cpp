@@ -48,9 +48,10 @@ Placement draw_canvas(Graph& graph, const Value& images, const Canvas& canvas, S
       graph.add("Resize", {graph.cast(images, at::kFloat), "", "", sizes}, {{"mode", "linear"}});
   const Value margins = graph.add("Sub", {graph.integers({height, width}), placed});
   const Value pads = graph.join({graph.integers({0, 0, 0, 0, 0}), margins, graph.integers({0})});
-  // Pad takes one value for all channels.
-  const Value colour =
-      graph.constant(at::tensor(at::ArrayRef<uint8_t>(canvas.padding)).to(at::kFloat));
+  // Pad takes one value for all channels. A runtime adds a grey far sooner than three levels.
+  const at::Tensor levels = at::tensor(at::ArrayRef<uint8_t>(canvas.padding)).to(at::kFloat);
+  const bool is_grey = std::ranges::count(canvas.padding, canvas.padding[0]) == 3;
+  const Value colour = graph.constant(is_grey ? levels[0] : levels);
   const Value padded = graph.add(
       "Add", {graph.add("Pad", {graph.add("Sub", {graph.add("Round", {resized}), colour}), pads}),
               colour});
