@@ -169,6 +169,11 @@ target_link_libraries(boxwright_library PUBLIC stdc++ boxwright_base torch OpenM
 add_executable(boxwright front/main.cpp)
 target_link_libraries(boxwright PRIVATE boxwright_base)
 add_dependencies(boxwright boxwright_library)
+# A LibTorch from elsewhere has a BLAS of its own, and crashes if OpenCV's is loaded before it.
+cmake_path(IS_PREFIX TORCH_INSTALL_PREFIX ${OpenCV_DIR} NORMALIZE shares_blas)
+if(NOT shares_blas)
+  target_link_libraries(boxwright PRIVATE -Wl,--no-as-needed stdc++ boxwright_library -Wl,--as-needed)
+endif()
 if(BOXWRIGHT_TCMALLOC)
   find_library(TCMALLOC_LIBRARY tcmalloc_minimal REQUIRED)
   target_link_libraries(boxwright PRIVATE ${TCMALLOC_LIBRARY})
