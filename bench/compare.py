@@ -124,7 +124,7 @@ def compare_prediction(model: Path, photos: Path, rounds: int) -> None:
             them = len(images) / theirs(photos, *flags)
             case = f"predict, {len(images)} images, against {peer}"
             print_ratio(case, "images/s", us, them)
-        start_up = 1000 * seconds_of(lambda: run(BOXWRIGHT, "--version"), rounds)
+        start_up = 1000 * seconds_of(lambda: run(BOXWRIGHT, "models"), rounds)
         print_row("start-up", "ms", f"{start_up:.0f}", "", "")
         us, them = 1000 * ours(single), 1000 * theirs(single)
         print_ratio("predict, one image", "ms, start to end", us, them, places=0)
